@@ -1,0 +1,1 @@
+"""Everything that talks: Kafka, Redis, the worker and the command line."""

@@ -1,0 +1,5 @@
+"""The `rochelobe retrain` commands for the cv model."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Pure decisions on arrays: alert triage, period search and the phase-coverage gate."""

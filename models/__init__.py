@@ -1,0 +1,1 @@
+"""Features, batched inference and the shipped weights."""

@@ -1,0 +1,1 @@
+"""Training, evaluation and promotion. Serving code never imports this package."""

@@ -1,0 +1,65 @@
+"""What the classifiers say of one object. A published tag is a verdict with the same field names, in an envelope.
+
+Values are plain Python, with None and never NaN for what is unknown, so that they are valid JSON.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rochelobe.schemas.light_curve import TimeSystem
+
+MORPHOLOGIES = ("detached", "semi_detached", "over_contact")
+
+MorphologyLabel = Literal["detached", "semi_detached", "over_contact", "not_eclipsing", "undecided"]
+CvLabel = Literal["cv_candidate", "not_cv", "undecided"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MorphologyVerdict:
+    object_id: str
+    label: MorphologyLabel
+    reason: str | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)
+    model_version: str | None = None
+    survey: str | None = None
+    ra_deg: float | None = None
+    dec_deg: float | None = None
+    time_system: TimeSystem | None = None
+    n_detections: int = 0
+    n_limits: int = 0
+    first_epoch_jd: float | None = None
+    last_epoch_jd: float | None = None
+    period_days: float | None = None
+    period_err_days: float | None = None
+    rival_periods_days: list[float] = field(default_factory=list)
+    primary_minimum_jd: float | None = None
+    primary_minimum_err_days: float | None = None
+    primary_depth_mag: float | None = None
+    secondary_depth_mag: float | None = None
+    maxima_difference_mag: float | None = None
+    phase_coverage: float | None = None
+    fold: list[float | None] = field(default_factory=list)  # relative flux in equal bins from the primary minimum
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LineEvidence:
+    name: str
+    wavelength_angstrom: float
+    equivalent_width_angstrom: float  # negative in emission
+    contribution: float  # to the log-odds of being a CV
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CvVerdict:
+    spectrum_id: str
+    label: CvLabel
+    reason: str | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)
+    model_version: str | None = None
+    survey: str | None = None
+    ra_deg: float | None = None
+    dec_deg: float | None = None
+    mjd: float | None = None
+    signal_to_noise: float | None = None
+    state: Literal["emission", "absorption"] | None = None
+    lines: list[LineEvidence] = field(default_factory=list)
