@@ -1,0 +1,143 @@
+"""Files, folders and tarballs as one stream of named contents, with nothing unpacked to disk."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from isal import igzip, isal_zlib
+
+from rochelobe.schemas.errors import UnreadableError
+
+MAX_FILE_BYTES = 4 << 30
+MAX_TAR_MEMBER_BYTES = 1 << 30
+MAX_COMPRESSION_RATIO = 100  # survey files shrink by 2 to 10 times
+ALWAYS_ALLOWED_BYTES = 32 << 20  # whatever the ratio
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
+_GZIP_ERRORS = (OSError, EOFError, isal_zlib.error)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One file. It is cheap to send to another process, which does the reading and inflating."""
+
+    name: str
+    content: Path | bytes | UnreadableError
+    size_bytes: int = 0  # of the input on disk that it stands for
+
+    def read(self) -> bytes:
+        if isinstance(self.content, UnreadableError):
+            raise self.content
+        try:
+            data = self.content.read_bytes() if isinstance(self.content, Path) else self.content
+            return _gunzip(data) if data.startswith(_GZIP_MAGIC) else data
+        except _GZIP_ERRORS as error:
+            raise UnreadableError(f"cannot be read, or is truncated: {error}") from error
+
+
+def walk(paths: Iterable[Path]) -> Iterator[Member]:
+    """Every file under `paths`, and in their tarballs. A fault comes as a member whose `read` raises it."""
+    for member in walk_folders(paths):
+        yield from unpack(member)
+
+
+def walk_folders(paths: Iterable[Path]) -> Iterator[Member]:
+    """Every file under `paths` in order of name, but for hidden ones."""
+    for path in paths:
+        yield from _walk_folder(path, frozenset())
+
+
+def _walk_folder(path: Path, ancestors: frozenset[tuple[int, int]]) -> Iterator[Member]:
+    try:
+        status = path.stat()
+        names = sorted(os.listdir(path)) if path.is_dir() else None  # noqa: PTH208 - names sort faster than paths
+    except OSError as error:
+        yield Member(str(path), UnreadableError(str(error.strerror)))
+        return
+    if names is None:
+        refusal = None if is_tarball(path.name) else _too_big(status.st_size, MAX_FILE_BYTES)
+        yield Member(str(path), refusal or path, status.st_size)
+    elif (inode := (status.st_dev, status.st_ino)) not in ancestors:  # a link may lead back up
+        for name in names:
+            if not name.startswith("."):
+                yield from _walk_folder(path / name, ancestors | {inode})
+
+
+def is_tarball(name: str) -> bool:
+    return name.lower().endswith(_TAR_SUFFIXES)
+
+
+def unpack(member: Member) -> Iterator[Member]:
+    """The files in `member` if it is a tarball, or else itself."""
+    if not is_tarball(member.name) or isinstance(member.content, UnreadableError):
+        yield member
+        return
+    try:
+        with member.content.open("rb") if isinstance(member.content, Path) else io.BytesIO(member.content) as raw:
+            yield from _tar_members(member.name, raw)
+    except UnreadableError as error:
+        yield Member(member.name, error)
+    except (*_GZIP_ERRORS, tarfile.TarError, ValueError, RecursionError) as error:
+        yield Member(member.name, UnreadableError(f"the tarball is truncated or damaged: {error}"))
+
+
+def _tar_members(name: str, raw: IO[bytes]) -> Iterator[Member]:
+    stream = _Inflating(raw)
+    position = 0
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
+        while entry := tar.next():
+            tar.members.clear()  # type: ignore[attr-defined]  # or it remembers every entry
+            file = tar.extractfile(entry) if entry.isfile() and not entry.issparse() else None
+            if file is None or entry.name.rpartition("/")[2].startswith("."):
+                continue
+            content = _too_big(entry.size, MAX_TAR_MEMBER_BYTES) or file.read()
+            yield Member(f"{name}/{entry.name.removeprefix('./')}", content, raw.tell() - position)
+            position = raw.tell()
+        # tarfile takes a damaged or missing header for the end of the archive.
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("it has no end marker")
+    while stream.read(1 << 20):  # gzip's checksum comes last
+        pass
+
+
+class _Inflating(io.RawIOBase):
+    """A file's content, gzipped or not, that stops at a compression bomb."""
+
+    def __init__(self, raw: IO[bytes]) -> None:
+        gzipped = raw.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
+        raw.seek(0)
+        self._raw = raw
+        self._content: IO[bytes] = igzip.open(raw) if gzipped else raw  # type: ignore[no-untyped-call]
+        self._given_bytes = 0
+
+    def read(self, size: int = -1, /) -> bytes:
+        data = self._content.read(size)
+        self._given_bytes += len(data)
+        _check_ratio(self._given_bytes, self._raw.tell())
+        return data
+
+
+def _gunzip(data: bytes) -> bytes:
+    stream = _Inflating(io.BytesIO(data))
+    parts: list[bytes] = []
+    size_bytes = 0
+    while part := stream.read(1 << 17):
+        parts.append(part)
+        size_bytes += len(part)
+        if refusal := _too_big(size_bytes, MAX_FILE_BYTES):
+            raise refusal
+    return b"".join(parts)
+
+
+def _check_ratio(inflated_bytes: int, packed_bytes: int) -> None:
+    if inflated_bytes > max(ALWAYS_ALLOWED_BYTES, MAX_COMPRESSION_RATIO * packed_bytes):
+        raise UnreadableError(f"inflates to over {MAX_COMPRESSION_RATIO} times its size, which no survey file does")
+
+
+def _too_big(size_bytes: int, limit_bytes: int) -> UnreadableError | None:
+    return UnreadableError(f"is over the limit of {limit_bytes >> 30} GiB a file") if size_bytes > limit_bytes else None
