@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from functools import cache
 from typing import Any
 
 import fastavro
@@ -61,16 +62,32 @@ _SCHEMA = fastavro.parse_schema(
         },
     )
 )
+_BRANCHES = {"candidate": "ztf.alert.candidate", "prv_candidates": "array"}
+_SYNC_MARKER = b"rochelobe-sim-01"
+_BLOCK_SCHEMA = fastavro.parse_schema(
+    {
+        "type": "record",
+        "name": "block",
+        "fields": [{"name": "count", "type": "long"}, {"name": "data", "type": "bytes"}],
+    }
+)
+
+
+@cache
+def _container_header() -> bytes:
+    buffer = io.BytesIO()
+    fastavro.writer(buffer, _SCHEMA, [], sync_marker=_SYNC_MARKER)
+    return buffer.getvalue()
 
 
 def encode_ztf_alert(record: Record) -> bytes:
     """An Avro container that holds one alert, as ZTF sends it. Fields left out are null."""
-    buffer = io.BytesIO()
-    if history := record.get("prv_candidates"):
-        # Naming the union's branch saves fastavro a trial pass over every row.
-        record = record | {"prv_candidates": ("array", history)}
-    fastavro.writer(buffer, _SCHEMA, [record])
-    return buffer.getvalue()
+    # Naming a union's branch saves fastavro a trial pass over everything in it.
+    branches = {name: (branch, record[name]) for name, branch in _BRANCHES.items() if record.get(name) is not None}
+    data, block = io.BytesIO(), io.BytesIO()
+    fastavro.schemaless_writer(data, _SCHEMA, record | branches)
+    fastavro.schemaless_writer(block, _BLOCK_SCHEMA, {"count": 1, "data": data.getvalue()})
+    return _container_header() + block.getvalue() + _SYNC_MARKER
 
 
 def ztf_alerts(curve: LightCurve) -> list[Record]:

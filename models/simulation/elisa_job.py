@@ -4,7 +4,7 @@ ELISa is GPL and pins an old numpy, so this script runs in an environment of its
 and is imported by nothing. System number n depends on the seed and n alone, and finished systems are kept in a
 journal, so a run can be stopped and continued.
 
-    python -P elisa_job.py --systems 4000 --journal journal.jsonl --output binaries.npz
+    python elisa_job.py --systems 2500 --journal journal.jsonl --output binaries.npz
 """
 
 import argparse
@@ -76,7 +76,7 @@ class Binary:
 
     @property
     def radii(self) -> Floats:
-        return self.lobes * np.array([self.lobe_fraction1, self.lobe_fraction2])
+        return np.asarray(self.lobes * (self.lobe_fraction1, self.lobe_fraction2))
 
     def with_radii(self, radius1_rsun: float, radius2_rsun: float) -> "Binary":
         first, second = np.array([radius1_rsun, radius2_rsun]) / (self.axis_rsun * self.lobes)

@@ -98,7 +98,8 @@ def _long_period(rng: Generator, _epoch_mjd: float) -> Drawn:
 
 def _agn(rng: Generator, _epoch_mjd: float) -> Drawn:
     """A damped random walk, built from its power spectrum so that it has one value at any time."""
-    frequency = np.exp(rng.uniform(*np.log(RANDOM_WALK_CYCLES_PER_DAY), RANDOM_WALK_TERMS))
+    slowest, fastest = np.log(RANDOM_WALK_CYCLES_PER_DAY)
+    frequency = np.exp(rng.uniform(slowest, fastest, RANDOM_WALK_TERMS))
     power = frequency / (1 + (2 * np.pi * frequency * log_uniform(rng, 30, 600)) ** 2)
     amplitude = log_uniform(rng, 0.08, 0.35) * np.sqrt(2 * power / power.sum())
     return _unrelated_waves(rng, frequency, amplitude, 0.3), None

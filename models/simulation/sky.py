@@ -14,7 +14,7 @@ from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.verdicts import MORPHOLOGIES
 
 R_MAG_RANGE = (14.0, 17.5)
-SEASONS = (2.3, 3.0)
+SEASONS = (2.0, 2.8)
 MIN_DEPTH_MAG = 0.35  # shallower binaries seldom raise alerts
 IMPOSTORS_PER_THREE_BINARIES = 2
 

@@ -24,7 +24,7 @@ Variation = Callable[[Floats, Floats], Floats]
 def blueness(band: Texts) -> Floats:
     """Inverse wavelength, scaled so that r is 0 and g is 1 above i. Unknown bands count as r."""
     names, which = np.unique(band, return_inverse=True)
-    wavelength_nm = np.array([WAVELENGTH_NM.get(name, WAVELENGTH_NM["r"]) for name in names])[which]
+    wavelength_nm: Floats = np.array([WAVELENGTH_NM.get(name, WAVELENGTH_NM["r"]) for name in names])[which]
     return (1 / wavelength_nm - 1 / WAVELENGTH_NM["r"]) / (1 / WAVELENGTH_NM["g"] - 1 / WAVELENGTH_NM["i"])
 
 
