@@ -1,5 +1,91 @@
-"""The `rochelobe retrain` commands for the cv model."""
+"""The `rochelobe retrain` commands for the CV model."""
+
+import logging
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 app = typer.Typer()
+
+Tables = Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Parquet tables of labelled spectra.")]
+Folder = Annotated[Path, typer.Option(file_okay=False, help="The folder to write.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed and tables give the same result.")]
+
+
+class Recipe(StrEnum):
+    LINES = "lines"
+    PAPER = "paper"
+
+
+def _show_progress() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("rochelobe").setLevel(logging.INFO)
+
+
+@app.command("cv")
+def train_cv(
+    tables: Tables,
+    out: Folder,
+    recipe: Annotated[Recipe, typer.Option(help="lines is the shipped model's.")] = Recipe.LINES,
+    seed: Seed = 0,
+    scale: Annotated[float, typer.Option(min=0.01, max=20, help="Multiplies the simulated spectra of lines.")] = 1.0,
+    grid_search: Annotated[bool, typer.Option("--grid-search", help="Tune the settings of paper.")] = False,
+) -> None:
+    """Train a CV model on the train split of the tables."""
+    from rochelobe.models.retraining import cv_paper, cv_training
+
+    if grid_search and recipe != Recipe.PAPER:
+        raise typer.BadParameter("it needs --recipe paper", param_hint="--grid-search")
+    if scale != 1 and recipe != Recipe.LINES:
+        raise typer.BadParameter("it needs --recipe lines", param_hint="--scale")
+    _show_progress()
+    if recipe == Recipe.PAPER:
+        card = cv_paper.train_paper(tables, out, seed, cv_paper.GRID if grid_search else None)
+    else:
+        card = cv_training.train(tables, out, seed, scale)
+    for group, figures in card.scores.items():
+        typer.echo(f"{group:60} " + ", ".join(f"{name} {value:g}" for name, value in figures.items()))
+    typer.echo(f"Wrote {card.version} to {out}")
+
+
+@app.command()
+def label_archive(
+    paths: Annotated[list[Path], typer.Argument(exists=True, help="Spectrum files, folders and tarballs.")],
+    catalogue: Annotated[Path, typer.Option(exists=True, dir_okay=False, help="Known CVs, with ra and dec.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The Parquet table to write.")],
+    others: Annotated[int, typer.Option(min=1, help="How many unmatched spectra to draw as negatives.")] = 20_000,
+    seed: Seed = 0,
+) -> None:
+    """Build a CV training table from your own survey archive, by matching a catalogue within 5 arcseconds."""
+    from rochelobe.models.retraining import cv_archive
+    from rochelobe.schemas.catalogues import read_catalogue
+
+    _show_progress()
+    is_cv = cv_archive.label_archive(paths, read_catalogue(catalogue), out, others, seed).label == "cv"
+    typer.echo(f"Wrote {is_cv.sum()} spectra of CVs and {(~is_cv).sum()} others to {out}")
+
+
+@app.command()
+def compare_boosters(tables: Tables, out: Folder, seed: Seed = 0) -> None:
+    """Compare LightGBM, AdaBoost, GBDT and XGBoost on the CV paper's input."""
+    from rochelobe.models.retraining import cv_paper
+
+    _show_progress()
+    typer.echo(cv_paper.compare_boosters(tables, out, seed).to_string())
+
+
+@app.command()
+def promote_cv(
+    candidate: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The newly trained model.")],
+    tables: Tables,
+    serving: Annotated[Path, typer.Option(file_okay=False, help="The model folder that workers are set to use.")],
+) -> None:
+    """Put a CV model into service, unless it does worse on the test split of the tables."""
+    from rochelobe.models.retraining.cv_training import held_out_score
+    from rochelobe.models.retraining.release import promote
+
+    new, old = promote(candidate, serving, "cv", partial(held_out_score, tables))
+    typer.echo(f"Promoted to {serving}: it scores {new:.4f} against {old:.4f}")

@@ -1,0 +1,296 @@
+"""Noise-free spectra of CVs and of what is mistaken for them, on LAMOST's pixels.
+
+Each source is built on photospheres that the caller supplies: the sketches here, or real stars during training.
+Ranges are broad on purpose. Widths are FWHM in km/s and equivalent widths are in Angstrom.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+
+from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.spectral_grid import LINES_ANGSTROM, N_PIXELS, PIXEL_KM_S, WAVELENGTH_ANGSTROM, pixel_of
+
+Photosphere = Literal["hot", "ordinary", "cool", "white_dwarf"]
+Stars = Callable[[Photosphere, Generator], Floats]
+Source = Callable[[Stars, Generator], Floats]
+
+PIXELS = np.arange(N_PIXELS, dtype=float)
+FWHM_SIGMAS = 2.355
+LAMOST_FWHM_KM_S = 170
+SECOND_RADIATION_CONSTANT = 1.4388e8  # Angstrom kelvin
+BALMER = ("H-alpha", "H-beta", "H-gamma", "H-delta", "H-epsilon", "H8")
+HELIUM_I = {
+    **{"He I 5876": 1.0, "He I 6678": 0.5, "He I 7065": 0.35, "He I 4471": 0.7},
+    **{"He I 4922": 0.35, "He I 5016": 0.35, "He I 4026": 0.4},
+}
+HELIUM_II = {"He II 4686": 1.0, "He II 5411": 0.15}
+CALCIUM_TRIPLET = {"Ca II 8498": 0.8, "Ca II 8542": 1.0, "Ca II 8662": 0.9}
+METAL_DEPTHS = {"Ca II K": 0.8, "Ca II H": 0.7, "G band": 0.35, "Mg b": 0.3, "Fe 5270": 0.15, "Na D": 0.25}
+TIO_BANDS = {4760: 0.3, 4955: 0.5, 5168: 0.5, 5450: 0.4, 5850: 0.6, 6160: 0.8, 6650: 0.5, 7055: 0.9, 7670: 0.7}
+QUASAR_LINES = {1216: 90, 1400: 10, 1549: 35, 1909: 22, 2799: 35, 4342: 20, 4863: 60, 6565: 250}  # rest frame
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def power_law(index: float) -> Floats:
+    return np.exp(index * np.log(WAVELENGTH_ANGSTROM / 5500))
+
+
+def level_at(flux: Floats, wavelength_angstrom: float) -> float:
+    """The continuum near a wavelength, or the typical flux if no pixel there is good."""
+    centre = round(pixel_of(wavelength_angstrom))
+    near = flux[max(centre - 150, 0) : centre + 150 : 3]
+    good = np.sort(np.abs(near if np.isfinite(near).any() else flux))
+    return float(good[np.isfinite(good).sum() // 2])
+
+
+def _blackbody(kelvin: float) -> Floats:
+    x = SECOND_RADIATION_CONSTANT / kelvin
+    return power_law(-5) * float(np.expm1(x / 5500)) / np.expm1(x / WAVELENGTH_ANGSTROM)
+
+
+def _lines(peaks: Mapping[str, float], fwhm: float, velocity: float = 0, *, winged: bool = False) -> Floats:
+    """Lines of one width, as LAMOST sees them. Pressure and electron scattering give wings."""
+    total = np.zeros(N_PIXELS)
+    sigma = np.hypot(fwhm, LAMOST_FWHM_KM_S) / FWHM_SIGMAS / PIXEL_KM_S
+    reach = sigma * (14 if winged else 5)
+    for line, peak in peaks.items():
+        centre = pixel_of(LINES_ANGSTROM[line]) + velocity / PIXEL_KM_S
+        near = slice(max(int(centre - reach), 0), int(centre + reach) + 1)
+        x = (PIXELS[near] - centre) / sigma
+        total[near] += peak * (np.exp(-0.59 * np.hypot(x, 0.1)) if winged else np.exp(-0.5 * x**2))
+    return total
+
+
+def _emission(host: Floats, alpha_width: float, fluxes: Mapping[str, float], profile: Floats) -> Floats:
+    """Lines with fluxes relative to an H-alpha of the given equivalent width, all shaped like `profile`."""
+    total = np.zeros(N_PIXELS + profile.size)
+    alpha = LINES_ANGSTROM["H-alpha"]
+    scale = alpha_width * level_at(host, alpha) / profile.sum()
+    for line, flux in fluxes.items():
+        start = round(pixel_of(LINES_ANGSTROM[line]))
+        pixel_angstrom = WAVELENGTH_ANGSTROM[start + 1] - WAVELENGTH_ANGSTROM[start]
+        total[start : start + profile.size] += flux * scale / pixel_angstrom * profile
+    return total[profile.size // 2 :][:N_PIXELS]
+
+
+def _profile(rng: Generator, fwhm: float, speed: float, *, wings: float = 0, split: float = 0) -> Floats:
+    """One line, moving at about `speed`. `split` parts the two peaks of a disc, from 0 to 1."""
+    velocity = np.arange(-90, 91) * PIXEL_KM_S - rng.normal(0, speed)
+    sigma = np.hypot(fwhm * (1 - 0.5 * split), LAMOST_FWHM_KM_S) / FWHM_SIGMAS
+    offset = 0.3 * fwhm * split
+    peaks = sum(rng.uniform(0.8, 1) * np.exp(-0.5 * ((velocity - side) / sigma) ** 2) for side in (-offset, offset))
+    profile: Floats = peaks + 2 * wings * np.exp(-np.abs(velocity) / (0.8 * max(fwhm, 300)))
+    return profile
+
+
+def _balmer(beta: float, decrement: float) -> dict[str, float]:
+    return {"H-alpha": 1.0} | {line: beta * decrement**step for step, line in enumerate(BALMER[1:])}
+
+
+def _times(factor: float, lines: Mapping[str, float]) -> dict[str, float]:
+    return {line: factor * value for line, value in lines.items()}
+
+
+def _unit(flux: Floats, wavelength_angstrom: float = 5500) -> Floats:
+    return flux / level_at(flux, wavelength_angstrom)
+
+
+def _balmer_absorption(rng: Generator, depth: float, fwhm: float, velocity: float) -> Floats:
+    depths = dict.fromkeys(BALMER, depth) | {"H-alpha": depth * rng.uniform(0.6, 0.9)}
+    return np.exp(-_lines(depths, fwhm, velocity, winged=True))
+
+
+def sketched_star(kind: Photosphere, rng: Generator) -> Floats:
+    """A black body with the strongest lines and bands of its class."""
+    velocity = rng.normal(0, 50)
+    if kind == "white_dwarf":
+        depth = 0 if rng.random() < 0.2 else log_uniform(rng, 0.15, 1)
+        helium = _lines(_times(rng.uniform(0, 0.3) * (depth == 0), HELIUM_I), 1200, velocity, winged=True)
+        balmer = _balmer_absorption(rng, depth, rng.uniform(1200, 2500) + 2500 * depth * rng.random(), velocity)
+        return (
+            _blackbody(log_uniform(rng, 8000, 30000) if depth > 0.4 else log_uniform(rng, 12000, 90000))
+            * balmer
+            * (1 - helium)
+        )
+    if kind == "hot":
+        helium_depths = _times(rng.uniform(0, 0.2), HELIUM_I) | _times(rng.uniform(0, 0.2) * rng.integers(2), HELIUM_II)
+        balmer = _balmer_absorption(rng, rng.uniform(0.15, 0.7), log_uniform(rng, 350, 1500), velocity)
+        return _blackbody(log_uniform(rng, 12000, 50000)) * balmer * (1 - _lines(helium_depths, 250, velocity))
+    kelvin = rng.uniform(2900, 4200) if kind == "cool" else log_uniform(rng, 4500, 9500)
+    coolness = float(np.clip((9500 - kelvin) / 4500, 0, 1))
+    metals = _times(coolness**2, METAL_DEPTHS | _times(0.3, CALCIUM_TRIPLET))
+    flux = _blackbody(kelvin) * np.exp(-_lines(metals, 600, velocity, winged=True))
+    if kind == "ordinary":
+        return flux * _balmer_absorption(rng, 1.2 - 0.8 * coolness, 1400 - 1200 * coolness, velocity)
+    for edge, strength in TIO_BANDS.items():
+        beyond = WAVELENGTH_ANGSTROM - edge
+        flux *= np.exp(-strength * (4300 - kelvin) / 1100 * (beyond > 0) * np.exp(-np.abs(beyond) / 170))
+    return flux
+
+
+def quiescent_cv(stars: Stars, rng: Generator) -> Floats:
+    """A faint disc with strong, broad lines, over the white dwarf or the donor if either shows."""
+    flux = power_law(rng.uniform(-2.3, 0))
+    beta = rng.uniform(0.55, 1.2)
+    if rng.random() < 0.3:
+        flux, beta = flux + log_uniform(rng, 0.5, 5) * _unit(stars("white_dwarf", rng)), rng.uniform(0.3, 0.8)
+    elif rng.random() < 0.4:
+        flux = flux + log_uniform(rng, 0.2, 3) * _unit(stars("cool" if rng.random() < 0.75 else "ordinary", rng), 7000)
+    fluxes = _balmer(beta, rng.uniform(0.65, 0.95)) | _times(rng.uniform(0.08, 0.3), HELIUM_I)
+    fluxes |= _times(log_uniform(rng, 0.01, 0.25), HELIUM_II) | _times(log_uniform(rng, 0.005, 0.15), CALCIUM_TRIPLET)
+    fwhm = log_uniform(rng, 600, 2200)
+    profile = _profile(rng, fwhm, 90, wings=rng.uniform(0, 0.3), split=rng.random() * (fwhm > 1000))
+    return flux + _emission(flux, log_uniform(rng, 12, 180), fluxes, profile)
+
+
+def polar(stars: Stars, rng: Generator) -> Floats:
+    """No disc: narrower lines that swing with the orbit, He II, and cyclotron humps."""
+    humps = 1 + rng.uniform(0, 0.2) * np.sin(rng.uniform(1.5e5, 4e5) / WAVELENGTH_ANGSTROM)
+    flux = power_law(rng.uniform(-2.5, 0.3)) * humps + log_uniform(rng, 0.03, 1.5) * _unit(stars("cool", rng), 7000)
+    fluxes = _balmer(rng.uniform(0.7, 1.3), rng.uniform(0.8, 1)) | _times(rng.uniform(0.12, 0.3), HELIUM_I)
+    fluxes |= _times(log_uniform(rng, 0.15, 1), HELIUM_II) | {"C III/N III 4645": rng.uniform(0, 0.12)}
+    profile = _profile(rng, rng.uniform(450, 1200), 200, wings=rng.uniform(0.1, 0.6))
+    return flux + _emission(flux, log_uniform(rng, 15, 120), fluxes, profile)
+
+
+def nova_like(_: Stars, rng: Generator) -> Floats:
+    """A bright disc with weak emission."""
+    troughs = dict.fromkeys(BALMER[1:], rng.uniform(0, 0.12) * rng.integers(2))
+    flux = power_law(rng.uniform(-3, -1.5)) * (1 - _lines(troughs, rng.uniform(2200, 4000)))
+    fluxes = _balmer(rng.uniform(0.6, 1.3), rng.uniform(0.7, 1)) | _times(rng.uniform(0.05, 0.2), HELIUM_I)
+    excitation = log_uniform(rng, 0.05, 1)
+    fluxes |= _times(excitation, HELIUM_II) | {"C III/N III 4645": excitation * rng.uniform(0.2, 0.7)}
+    profile = _profile(rng, log_uniform(rng, 550, 1500), 90, wings=rng.uniform(0, 0.3), split=rng.uniform(0, 0.6))
+    return flux + _emission(flux, log_uniform(rng, 4, 40), fluxes, profile)
+
+
+def outburst(_: Stars, rng: Generator) -> Floats:
+    """An opaque disc: shallow troughs, broadened by rotation and not by pressure, which emission partly fills."""
+    depth, fwhm, velocity = rng.uniform(0.07, 0.22), log_uniform(rng, 1500, 3800), rng.normal(0, 80)
+    depths = {line: depth * rng.uniform(0.85, 1.2) for line in BALMER} | {"H-alpha": depth * rng.uniform(0.2, 0.65)}
+    helium = _times(depth * rng.uniform(0.1, 0.4), HELIUM_I | {"He I 5876": 0.5, "He I 4471": 1.0})
+    troughs = _lines(depths, fwhm, velocity) + _lines(helium, 0.7 * fwhm, velocity)
+    flux = power_law(rng.uniform(-3.5, -2)) * (1 - troughs)
+    fluxes = _balmer(rng.uniform(0.4, 1.2), rng.uniform(0.6, 1)) | {"He I 6678": rng.uniform(0, 0.15)}
+    excitation = log_uniform(rng, 0.02, 1.2)
+    fluxes |= _times(excitation, HELIUM_II) | {"C III/N III 4645": excitation * rng.uniform(0.2, 0.8)}
+    profile = _profile(rng, fwhm * rng.uniform(0.25, 0.42), 80, split=rng.uniform(0, 0.7))
+    return flux + _emission(flux, log_uniform(rng, 0.7, 8), fluxes, profile)
+
+
+def _nebula(host: Floats, rng: Generator, alpha_width: float) -> Floats:
+    nitrogen, sulphur, oxygen = log_uniform(rng, 0.05, 1.3), log_uniform(rng, 0.03, 0.7), log_uniform(rng, 0.01, 2)
+    fluxes = _balmer(rng.uniform(0.05, 0.35), 0.5) | _times(0.03, HELIUM_I)
+    fluxes |= {"[N II] 6583": nitrogen, "[N II] 6548": nitrogen / 3, "[O III] 5007": oxygen, "[O III] 4959": oxygen / 3}
+    fluxes |= {"[S II] 6716": sulphur, "[S II] 6731": sulphur * rng.uniform(0.7, 1.2)}
+    return _emission(host, alpha_width, fluxes, _profile(rng, log_uniform(rng, 30, 220), 60))
+
+
+def star_in_nebula(stars: Stars, rng: Generator) -> Floats:
+    kinds: tuple[Photosphere, ...] = ("ordinary", "ordinary", "ordinary", "hot", "hot", "cool", "white_dwarf")
+    host = stars(kinds[rng.integers(len(kinds))], rng)
+    return host + _nebula(host, rng, log_uniform(rng, 1, 300))
+
+
+def be_star(stars: Stars, rng: Generator) -> Floats:
+    """Herbig stars too. The disc turns slowly and the Balmer decrement is steep."""
+    host = stars("hot" if rng.random() < 0.8 else "ordinary", rng)
+    blueness = level_at(host, LINES_ANGSTROM["H-beta"]) / level_at(host, LINES_ANGSTROM["H-alpha"])
+    fluxes = _balmer(blueness * rng.uniform(0.05, 0.16), 0.45) | {"He I 5876": rng.uniform(0, 0.02)}
+    fluxes |= _times(rng.uniform(0, 0.1), CALCIUM_TRIPLET) | {"O I 7774": rng.uniform(0, 0.03)}
+    width = log_uniform(rng, 1.5, 70)
+    profile = _profile(rng, rng.uniform(120, 520), 40, wings=rng.uniform(0, 0.15), split=rng.random() * (width < 20))
+    return (host + _emission(host, width, fluxes, profile)) * power_law(rng.uniform(0, 2.5))
+
+
+def t_tauri(stars: Stars, rng: Generator) -> Floats:
+    host = _unit(stars("cool" if rng.random() < 0.7 else "ordinary", rng), 6500)
+    width = log_uniform(rng, 4, 200)
+    host = host + width / 100 * rng.random() * power_law(rng.uniform(-1, 1.5))  # veiling by the accretion shock
+    broad = _balmer(log_uniform(rng, 0.06, 0.4), rng.uniform(0.55, 0.8))
+    narrow = _times(rng.uniform(0.005, 0.05), HELIUM_I) | _times(log_uniform(rng, 0.01, 0.5), CALCIUM_TRIPLET)
+    narrow |= dict.fromkeys(("Ca II K", "Ca II H"), log_uniform(rng, 0.04, 0.4))
+    narrow |= {"[O I] 6300": log_uniform(rng, 0.003, 0.08), "[S II] 6731": log_uniform(rng, 0.001, 0.03)}
+    profile = _profile(rng, rng.uniform(130, 480), 40, wings=rng.uniform(0, 0.1))
+    lines = _emission(host, width, broad, profile) + _emission(host, width, narrow, _profile(rng, 120, 20))
+    return (host + lines) * power_law(rng.uniform(0, 2))
+
+
+def _chromosphere(host: Floats, rng: Generator, alpha_width: float, speed: float) -> Floats:
+    fluxes = _balmer(rng.uniform(0.2, 0.8), rng.uniform(0.55, 0.9)) | _times(rng.uniform(0, 0.08), HELIUM_I)
+    fluxes |= dict.fromkeys(("Ca II K", "Ca II H"), rng.uniform(0.1, 0.6))
+    fluxes |= _times(rng.uniform(0, 0.15), CALCIUM_TRIPLET)
+    profile = _profile(rng, log_uniform(rng, 40, 250), speed, wings=rng.uniform(0, 0.05))
+    return _emission(host, alpha_width, fluxes, profile)
+
+
+def active_m_dwarf(stars: Stars, rng: Generator) -> Floats:
+    host = _unit(stars("cool", rng), 6500)
+    flare = log_uniform(rng, 0.005, 0.4)
+    host = host + flare * power_law(-2)
+    return host + _chromosphere(host, rng, log_uniform(rng, 1.5, 12) + 60 * flare, 40)
+
+
+def white_dwarf_pair(stars: Stars, rng: Generator) -> Floats:
+    """Detached, with narrow lines from the M dwarf's active or heated face."""
+    donor = log_uniform(rng, 0.05, 8) * _unit(stars("cool", rng), 6500)
+    flux = donor + _unit(stars("white_dwarf" if rng.random() < 0.85 else "hot", rng), 6500)
+    return flux + _chromosphere(flux, rng, log_uniform(rng, 0.3, 15), 110)
+
+
+def symbiotic_star(stars: Stars, rng: Generator) -> Floats:
+    host = _unit(stars("cool", rng), 6500) + log_uniform(rng, 0.02, 0.5) * power_law(-1)
+    fluxes = _balmer(rng.uniform(0.08, 0.3), 0.5) | _times(rng.uniform(0.02, 0.07), HELIUM_I)
+    fluxes |= _times(log_uniform(rng, 0.01, 0.25), HELIUM_II) | {"[O III] 5007": log_uniform(rng, 0.003, 0.3)}
+    profile = _profile(rng, rng.uniform(60, 260), 70, wings=rng.uniform(0, 0.05))
+    return host + _emission(host, log_uniform(rng, 30, 500), fluxes, profile)
+
+
+def quasar(_: Stars, rng: Generator) -> Floats:
+    """Half have a line redshifted onto H-alpha or H-beta, where it does the most harm."""
+    stretch = 1 + rng.uniform(0.03, 3.5)
+    if rng.random() < 0.5:
+        stretch = LINES_ANGSTROM[BALMER[rng.integers(2)]] / rng.choice([1216, 1549, 1909, 2799]) * rng.normal(1, 0.002)
+    rest, fractional_sigma = WAVELENGTH_ANGSTROM / stretch, log_uniform(rng, 0.003, 0.012)
+    lines = np.ones(N_PIXELS)
+    for centre, width in QUASAR_LINES.items():
+        scale = centre * fractional_sigma
+        lines += width * rng.lognormal(0, 0.4) / (2.4 * scale) * np.exp(-np.hypot((rest - centre) / scale, 0.5) + 0.4)
+    forest = np.where(rest < min(QUASAR_LINES), rng.uniform(0.3, 1, N_PIXELS), 1)
+    return power_law(rng.uniform(-2.2, 0)) * lines * forest
+
+
+def star_forming_galaxy(stars: Stars, rng: Generator) -> Floats:
+    host = _unit(stars("ordinary", rng)) + rng.uniform(0, 2) * power_law(-2)
+    flux = host + _nebula(host, rng, log_uniform(rng, 5, 600))
+    return np.interp(PIXELS - log_uniform(rng, 2, 1500), PIXELS, flux)  # redshifts of 0.0005 to 0.4
+
+
+def oversubtracted_sky(stars: Stars, rng: Generator) -> Floats:
+    """Taking away too much moonlight, or a neighbouring fibre's star, turns absorption lines into emission."""
+    faint = _unit(stars("ordinary", rng)) if rng.random() < 0.5 else power_law(rng.uniform(-2, 1))
+    return faint - log_uniform(rng, 0.2, 3) * _unit(stars("ordinary", rng))
+
+
+def _plain(kind: Photosphere) -> Source:
+    return lambda stars, rng: stars(kind, rng)
+
+
+CVS: dict[str, Source] = {source.__name__: source for source in (quiescent_cv, polar, nova_like, outburst)}
+IMPOSTORS: dict[str, Source] = {
+    "star": _plain("ordinary"),
+    "hot_star": _plain("hot"),
+    "white_dwarf": _plain("white_dwarf"),
+} | {
+    source.__name__: source
+    for source in (
+        *(star_in_nebula, be_star, t_tauri, active_m_dwarf, white_dwarf_pair, symbiotic_star),
+        *(quasar, star_forming_galaxy, oversubtracted_sky),
+    )
+}
