@@ -46,9 +46,12 @@ def test_total_eclipses_are_as_deep_as_two_black_bodies_predict():
     hc_over_k_lambda = 1.4388e7 / 763
     light_ratio = (r2 / r1) ** 2 * np.expm1(hc_over_k_lambda / SYSTEMS["t1_k"])
     light_ratio /= np.expm1(hc_over_k_lambda / SYSTEMS["t2_k"])
+    # The black body is the intensity at the centre of a limb-darkened disc.
+    u1, u2 = (np.interp(SYSTEMS[t_k], (4000, 7500, 10000, 30000), (0.6, 0.39, 0.32, 0.2)) for t_k in ("t1_k", "t2_k"))
+    light_ratio *= (3 - u2) / (3 - u1)
     assert total.any()
     depth_mag = SYSTEMS["dimming_mmag"][total, 1, ECLIPSE_CENTRES[1]] / 1000
-    assert depth_mag == pytest.approx(2.5 * np.log10(1 + light_ratio[total]), rel=0.1, abs=0.015)
+    assert depth_mag == pytest.approx(2.5 * np.log10(1 + light_ratio[total]), abs=0.02)
 
 
 @given(ROWS)
