@@ -3,7 +3,7 @@
 import io
 import os
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -19,7 +19,6 @@ ALWAYS_ALLOWED_BYTES = 32 << 20  # whatever the ratio
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
-_GZIP_ERRORS = (OSError, EOFError, isal_zlib.error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +35,8 @@ class Member:
         try:
             data = self.content.read_bytes() if isinstance(self.content, Path) else self.content
             return _gunzip(data) if data.startswith(_GZIP_MAGIC) else data
-        except _GZIP_ERRORS as error:
-            raise UnreadableError(f"cannot be read, or is truncated: {error}") from error
+        except OSError as error:
+            raise UnreadableError(str(error.strerror)) from error
 
 
 def walk(paths: Iterable[Path]) -> Iterator[Member]:
@@ -60,7 +59,7 @@ def _walk_folder(path: Path, ancestors: frozenset[tuple[int, int]]) -> Iterator[
         yield Member(str(path), UnreadableError(str(error.strerror)))
         return
     if names is None:
-        refusal = None if is_tarball(path.name) else _too_big(status.st_size, MAX_FILE_BYTES)
+        refusal = None if is_tarball(path.name) else too_big(status.st_size, MAX_FILE_BYTES)
         yield Member(str(path), refusal or path, status.st_size)
     elif (inode := (status.st_dev, status.st_ino)) not in ancestors:  # a link may lead back up
         for name in names:
@@ -79,15 +78,22 @@ def unpack(member: Member) -> Iterator[Member]:
         return
     try:
         with member.content.open("rb") if isinstance(member.content, Path) else io.BytesIO(member.content) as raw:
-            yield from _tar_members(member.name, raw)
+            yield from unpack_file(member.name, raw)
+    except OSError as error:
+        yield Member(member.name, UnreadableError(str(error.strerror)))
+
+
+def unpack_file(name: str, tarball: IO[bytes]) -> Iterator[Member]:
+    try:
+        yield from _tar_members(name, tarball)
     except UnreadableError as error:
-        yield Member(member.name, error)
-    except (*_GZIP_ERRORS, tarfile.TarError, ValueError, RecursionError) as error:
-        yield Member(member.name, UnreadableError(f"the tarball is truncated or damaged: {error}"))
+        yield Member(name, error)
+    except (OSError, EOFError, tarfile.TarError, ValueError, RecursionError) as error:
+        yield Member(name, UnreadableError(f"the tarball is truncated or damaged: {error}"))
 
 
 def _tar_members(name: str, raw: IO[bytes]) -> Iterator[Member]:
-    stream = _Inflating(raw)
+    stream = Inflating(raw)
     position = 0
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
         while entry := tar.next():
@@ -95,17 +101,17 @@ def _tar_members(name: str, raw: IO[bytes]) -> Iterator[Member]:
             file = tar.extractfile(entry) if entry.isfile() and not entry.issparse() else None
             if file is None or entry.name.rpartition("/")[2].startswith("."):
                 continue
-            content = _too_big(entry.size, MAX_TAR_MEMBER_BYTES) or file.read()
+            content = too_big(entry.size, MAX_TAR_MEMBER_BYTES) or file.read()
             yield Member(f"{name}/{entry.name.removeprefix('./')}", content, raw.tell() - position)
             position = raw.tell()
-        # tarfile takes a damaged or missing header for the end of the archive.
-        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise EOFError("it has no end marker")
+        # tarfile takes a damaged or cut header for the end. ZTF's tarballs may lack the zeros that should mark it.
+        if any(tar.fileobj.read(tarfile.BLOCKSIZE)) or tar.fileobj.tell() % tarfile.BLOCKSIZE:
+            raise EOFError("a member's header cannot be read")
     while stream.read(1 << 20):  # gzip's checksum comes last
         pass
 
 
-class _Inflating(io.RawIOBase):
+class Inflating(io.RawIOBase):
     """A file's content, gzipped or not, that stops at a compression bomb."""
 
     def __init__(self, raw: IO[bytes]) -> None:
@@ -116,20 +122,31 @@ class _Inflating(io.RawIOBase):
         self._given_bytes = 0
 
     def read(self, size: int = -1, /) -> bytes:
-        data = self._content.read(size)
+        return self._checked(self._content.read, size)
+
+    def _checked(self, read: Callable[[int], bytes], size: int) -> bytes:
+        try:
+            data = read(size)
+        except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
+            raise UnreadableError(f"the gzip data is truncated or damaged: {error}") from error
         self._given_bytes += len(data)
         _check_ratio(self._given_bytes, self._raw.tell())
         return data
 
+    def whole_lines(self, size_bytes: int) -> Iterator[bytes]:
+        """The content in parts of about `size_bytes`, each ending with a line."""
+        while part := self.read(size_bytes):
+            yield part + (self._checked(self._content.readline, size_bytes) if len(part) == size_bytes else b"")
+
 
 def _gunzip(data: bytes) -> bytes:
-    stream = _Inflating(io.BytesIO(data))
+    stream = Inflating(io.BytesIO(data))
     parts: list[bytes] = []
     size_bytes = 0
     while part := stream.read(1 << 17):
         parts.append(part)
         size_bytes += len(part)
-        if refusal := _too_big(size_bytes, MAX_FILE_BYTES):
+        if refusal := too_big(size_bytes, MAX_FILE_BYTES):
             raise refusal
     return b"".join(parts)
 
@@ -139,5 +156,5 @@ def _check_ratio(inflated_bytes: int, packed_bytes: int) -> None:
         raise UnreadableError(f"inflates to over {MAX_COMPRESSION_RATIO} times its size, which no survey file does")
 
 
-def _too_big(size_bytes: int, limit_bytes: int) -> UnreadableError | None:
+def too_big(size_bytes: int, limit_bytes: int) -> UnreadableError | None:
     return UnreadableError(f"is over the limit of {limit_bytes >> 30} GiB a file") if size_bytes > limit_bytes else None

@@ -9,6 +9,7 @@ from typing import Literal
 from rochelobe.schemas.light_curve import TimeSystem
 
 MORPHOLOGIES = ("detached", "semi_detached", "over_contact")
+TAG_LABELS = (*MORPHOLOGIES, "cv_candidate")
 
 MorphologyLabel = Literal["detached", "semi_detached", "over_contact", "not_eclipsing", "undecided"]
 CvLabel = Literal["cv_candidate", "not_cv", "undecided"]
@@ -63,3 +64,19 @@ class CvVerdict:
     signal_to_noise: float | None = None
     state: Literal["emission", "absorption"] | None = None
     lines: list[LineEvidence] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Unusable:
+    """An object that is in a table but cannot be given to a classifier."""
+
+    identity: str
+    reason: str
+    is_spectrum: bool = False
+    is_fault: bool = True  # in the file, which the user should mend
+
+    @property
+    def verdict(self) -> MorphologyVerdict | CvVerdict:
+        if self.is_spectrum:
+            return CvVerdict(spectrum_id=self.identity, label="undecided", reason=self.reason)
+        return MorphologyVerdict(object_id=self.identity, label="undecided", reason=self.reason)

@@ -4,10 +4,20 @@ import sys
 
 import typer
 
-from rochelobe.broker.cli import retrain_cv, retrain_morphology
+from rochelobe.broker.cli import classify, demo, operate, retrain_cv, retrain_morphology, tail
 from rochelobe.schemas.errors import RochelobeError
+from rochelobe.schemas.text import printable
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Tag eclipsing binaries and cataclysmic variables in survey alert streams.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they print local variables, passwords among them
+)
+for command in (demo.demo, classify.classify, tail.tail, operate.run, operate.replay, operate.status, operate.rescore):
+    app.command()(command)
+app.add_typer(operate.dead_letters, name="dead-letters")
+
 retrain = typer.Typer(no_args_is_help=True, help="Train, compare and promote models.")
 retrain.add_typer(retrain_morphology.app)
 retrain.add_typer(retrain_cv.app)
@@ -18,4 +28,4 @@ def main() -> None:
     try:
         app()
     except RochelobeError as error:
-        sys.exit(f"rochelobe: {error}")
+        sys.exit("rochelobe: " + "\n".join(map(printable, str(error).splitlines())))

@@ -1,0 +1,47 @@
+"""`rochelobe classify`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rochelobe.broker.cli import options
+from rochelobe.broker.cli.options import Format
+
+
+def classify(
+    paths: options.SourcesArgument,
+    output_format: options.FormatOption = Format.table,
+    candidates: Annotated[bool, typer.Option("--candidates", help="Only what would be tagged, best first.")] = False,
+    catalogue: Annotated[Path | None, typer.Option(help="A table of known objects, to mark by position.")] = None,
+    rubin_schemas: options.RubinSchemasOption = None,
+    morphology_model: Annotated[Path | None, typer.Option(help="A model folder to use for light curves.")] = None,
+    cv_model: Annotated[Path | None, typer.Option(help="A model folder to use for spectra.")] = None,
+    only: options.OnlyOption = None,
+    classes: options.ClassOption = None,
+    min_snr: options.MinSnrOption = None,
+    pause: options.PauseOption = options.DEFAULT_PAUSE_S,
+    jobs: options.JobsOption = options.CORES,
+) -> None:
+    """Classify alert files, spectrum files and tables, with no services."""
+    from rochelobe.broker.offline import Options, classify_files
+    from rochelobe.broker.printing import as_row, printer
+    from rochelobe.schemas.verdicts import TAG_LABELS
+
+    sources = options.choose_sources(paths, pause, only, classes, min_snr)
+    refusals = options.Refusals()
+    verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs), refusals)
+    if candidates:
+        tagged = (verdict for verdict in verdicts if verdict.label in TAG_LABELS)
+        verdicts = iter(sorted(tagged, key=lambda v: -sum(v.probabilities.get(label, 0) for label in TAG_LABELS)))
+    rows: Iterable[dict[str, Any]] = map(as_row, verdicts)
+    if catalogue:
+        from rochelobe.schemas.catalogues import read_catalogue
+
+        known = read_catalogue(catalogue)
+        rows = (row | {"known_as": known.match(row["ra_deg"], row["dec_deg"])} for row in rows)
+    print_row = printer(output_format, ["known_as"] if catalogue else [])
+    for row in rows:
+        print_row(row)
+    refusals.exit_if_any()

@@ -1,0 +1,83 @@
+"""Options and habits that the commands share."""
+
+import os
+import sys
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rochelobe.schemas.text import printable
+
+if TYPE_CHECKING:
+    from rochelobe.broker.sources import Sources
+
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+DEFAULT_CONFIG = Path("rochelobe.toml")
+DEFAULT_PAUSE_S = 1.0
+
+
+class Format(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+ConfigOption = Annotated[
+    Path, typer.Option("--config", "-c", envvar="ROCHELOBE_CONFIG", help="The installation's TOML file.")
+]
+FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the results.")]
+RubinSchemasOption = Annotated[
+    str | None,
+    typer.Option(envvar="ROCHELOBE_RUBIN_SCHEMAS", help="Rubin's schema registry URL, or a folder of .avsc files."),
+]
+SourcesArgument = Annotated[
+    list[str], typer.Argument(metavar="PATH_OR_URL...", help="Files, folders, tarballs, URLs, or lists of URLs.")
+]
+JobsOption = Annotated[int, typer.Option(min=1, max=256, help="Processes that read files.")]
+PauseOption = Annotated[float, typer.Option(min=0, help="Seconds between downloads.")]
+OnlyOption = Annotated[
+    Path | None, typer.Option(metavar="CATALOGUE", help="Take only the spectra listed in this LAMOST catalogue.")
+]
+ClassOption = Annotated[list[str] | None, typer.Option("--class", help="With --only: a class to keep, such as STAR.")]
+MinSnrOption = Annotated[float | None, typer.Option(help="With --only: the least S/N, in g or r.")]
+
+
+def choose_sources(
+    arguments: list[str], pause_s: float, only: Path | None, classes: list[str] | None, min_snr: float | None
+) -> "Sources":
+    from rochelobe.broker.sources import Sources
+
+    if only is None:
+        if classes or min_snr is not None:
+            raise typer.BadParameter("--class and --min-snr choose rows of a catalogue, so they need --only")
+        return Sources(arguments, pause_s)
+    from rochelobe.schemas.lamost_catalogue import read_selection
+
+    return Sources(arguments, pause_s, read_selection(only, classes or (), min_snr))
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def in_words(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count) or "none"
+
+
+class Refusals:
+    """Names each input that cannot be read, and fails the command only after the rest is done."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, name: str, reason: str) -> None:
+        self.count += 1
+        say(f"{name}: {reason}")
+
+    def exit_if_any(self) -> None:
+        if self.count:
+            say(f"{self.count:,} of the inputs could not be read; the rest were")
+            raise typer.Exit(1)

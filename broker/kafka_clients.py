@@ -1,0 +1,100 @@
+"""Kafka clients from the user's settings, and what we ask of a cluster's topics."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    ResourceType,
+)
+
+from rochelobe.broker.config import Config, Stream
+from rochelobe.broker.logs import kafka_log, log
+from rochelobe.broker.outage import OutageError
+from rochelobe.schemas.errors import RochelobeError
+
+TIMEOUT_S = 15
+MAX_KAFKA_MESSAGE_BYTES = 100 << 20  # more than a consumer accepts by default, so whatever we read fits a dead letter
+DEAD_LETTER_RETENTION_DAYS = 90
+
+_Client = TypeVar("_Client", Consumer, Producer, AdminClient)
+
+# One [kafka] table serves every kind of client, and librdkafka warns of each setting meant for another kind.
+kafka_log.addFilter(lambda record: "CONFWARN" not in record.getMessage())
+
+
+def connect(kind: Callable[[dict[str, Any]], _Client], settings: Mapping[str, Any]) -> _Client:
+    try:
+        return kind({"client.id": "rochelobe", "logger": kafka_log, "log.connection.close": False, **settings})
+    except KafkaException as error:
+        raise RochelobeError(f"a Kafka setting is wrong: {error.args[0].str()}") from None
+
+
+@contextmanager
+def kafka_outages() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise OutageError(f"Kafka: {error.args[0].str()}") from error
+
+
+@contextmanager
+def observer(settings: Mapping[str, Any]) -> Iterator[Consumer]:
+    """A consumer that joins no group and commits nothing."""
+    defaults = {"group.id": "rochelobe.observer", "auto.offset.reset": "earliest"}
+    with kafka_outages(), closing(connect(Consumer, {**defaults, **settings, "enable.auto.commit": False})) as consumer:
+        yield consumer
+
+
+def partitions(consumer: Consumer, wanted: Callable[[str], bool]) -> list[TopicPartition]:
+    try:
+        topics = consumer.list_topics(timeout=TIMEOUT_S).topics
+    finally:
+        consumer.poll(0)  # passes on librdkafka's log, which says why a cluster cannot be reached
+    return [TopicPartition(name, number) for name in topics if wanted(name) for number in topics[name].partitions]
+
+
+def lag(consumer: Consumer, source: Stream) -> int:
+    """Messages of `source` that the group of `consumer` has yet to commit."""
+    behind = 0
+    found = partitions(consumer, source.matches)
+    for partition in consumer.committed(found, timeout=TIMEOUT_S) if found else []:
+        first, end = consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
+        behind += max(end - max(partition.offset, first), 0)
+    return behind
+
+
+def create_topics(config: Config) -> None:
+    """Make those of our topics that are missing, and see that any message we can read fits where it may go."""
+    if not config.output.create_topics:
+        return
+    topics = config.topics
+    roomy = {"max.message.bytes": str(MAX_KAFKA_MESSAGE_BYTES)}
+    settings = dict.fromkeys((topics.spectra, topics.spectra_backfill, topics.alerts_backfill), roomy)
+    settings |= dict.fromkeys((topics.morphology, topics.cv), {"cleanup.policy": "delete"})  # noqa: RUF024
+    settings[topics.dead_letter] = roomy | {"retention.ms": str(DEAD_LETTER_RETENTION_DAYS * 86_400_000)}
+    with observer(config.kafka) as consumer:
+        existing = {partition.topic for partition in partitions(consumer, settings.__contains__)}
+    admin = connect(AdminClient, config.kafka)
+    missing = [NewTopic(name, config.output.partitions, config=settings[name]) for name in settings.keys() - existing]
+    with kafka_outages():
+        for name, created in admin.create_topics(missing, request_timeout=TIMEOUT_S).items() if missing else ():
+            error = created.exception()
+            if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                remedy = "create it yourself, or set create_topics = false under [output]"
+                raise RochelobeError(f"cannot create the topic {name} ({error.args[0].str()}): {remedy}")
+        if topics.dead_letter in existing:
+            _raise_size_limit(admin, topics.dead_letter)
+
+
+def _raise_size_limit(admin: AdminClient, topic: str) -> None:
+    limit = ConfigEntry("max.message.bytes", str(MAX_KAFKA_MESSAGE_BYTES), incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=[limit])
+    if error := admin.incremental_alter_configs([resource], request_timeout=TIMEOUT_S)[resource].exception():
+        log.warning("cannot set max.message.bytes; see that it is large enough", topic=topic, cause=str(error))

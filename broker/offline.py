@@ -1,0 +1,133 @@
+"""The worker's verdicts on files, with no services."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from more_itertools import chunked
+
+from rochelobe.broker.parallel import map_chunks
+from rochelobe.broker.progress import progress_bar
+from rochelobe.broker.sources import Sources
+from rochelobe.models import classify_light_curves, classify_spectra
+from rochelobe.schemas.archives import Member
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.files import Message, read_file
+from rochelobe.schemas.history import History, light_curve, merge
+from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, Unusable
+
+_CURVES_PER_BATCH = 512
+
+_Star = tuple[str, str]  # survey and id
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    morphology_model: Path | None = None
+    cv_model: Path | None = None
+    rubin_schemas: str | None = None
+    jobs: int = 1
+
+
+@dataclass(slots=True)
+class _Findings:
+    size_bytes: int = 0
+    verdicts: list[MorphologyVerdict | CvVerdict] = field(default_factory=list)
+    spectra: list[Spectrum] = field(default_factory=list)
+    curves: list[LightCurve] = field(default_factory=list)
+    histories: list[History] = field(default_factory=list)
+    skipped: dict[_Star, str] = field(default_factory=dict)
+    refusals: list[tuple[str, str]] = field(default_factory=list)
+
+
+def classify_files(
+    sources: Sources, options: Options, refuse: Callable[[str, str], None]
+) -> Iterator[MorphologyVerdict | CvVerdict]:
+    """A verdict for every object. Stars come last, since any file may add to a star's light curve."""
+    histories: dict[_Star, History] = {}
+    skipped: dict[_Star, str] = {}
+    parts: dict[tuple[str, str], list[LightCurve]] = {}
+    with progress_bar("Reading", sources.total_bytes) as advance:
+        for found in map_chunks(partial(_read_chunk, options), sources.all_members(), options.jobs):
+            for refusal in found.refusals:
+                refuse(*refusal)
+            for history in found.histories:
+                star = (history.survey, history.object_id)
+                histories[star] = merge([histories.get(star, history), history])
+            for curve in found.curves:
+                parts.setdefault((curve.object_id, curve.time_system), []).append(curve)
+            skipped |= found.skipped
+            yield from (v for v in found.verdicts if not isinstance(v, CvVerdict) or sources.wants(v.spectrum_id))
+            advance(found.size_bytes)
+    curves = (
+        curve for group in (map(_joined, parts.values()), map(light_curve, histories.values())) for curve in group
+    )
+    with progress_bar("Searching for periods", lambda: len(parts) + len(histories)) as advance:
+        for batch in chunked(curves, _CURVES_PER_BATCH):
+            yield from classify_light_curves(batch, options.morphology_model)
+            advance(len(batch))
+    for (survey, object_id), reason in skipped.items():
+        if (survey, object_id) not in histories:
+            yield MorphologyVerdict(object_id=object_id, survey=survey, label="undecided", reason=reason)
+
+
+def _read_chunk(options: Options, members: Sequence[Member]) -> _Findings:
+    found = _Findings(size_bytes=sum(member.size_bytes for member in members))
+    for member in members:
+        try:
+            for item in read_file(member):
+                _add(found, item, member.name, options)
+        except UnreadableError as error:
+            found.refusals.append((member.name, str(error)))
+    if found.spectra:
+        found.verdicts += classify_spectra(found.spectra, options.cv_model)
+    return replace(found, spectra=[])
+
+
+def _add(found: _Findings, item: Message | Spectrum | LightCurve | Unusable, name: str, options: Options) -> None:
+    if isinstance(item, Spectrum):
+        found.spectra.append(item)
+    elif isinstance(item, LightCurve):
+        found.curves.append(item)
+    elif isinstance(item, Unusable):
+        found.verdicts.append(item.verdict)
+        if item.is_fault:
+            found.refusals.append((name, item.reason))
+    else:
+        try:
+            _add_alerts(found, item, options)
+        except UnreadableError as error:
+            if (refusal := (name, str(error))) not in found.refusals[-1:]:
+                found.refusals.append(refusal)
+
+
+def _add_alerts(found: _Findings, message: Message, options: Options) -> None:
+    # Imported here so that a run on spectra or tables does not wait for them.
+    from rochelobe.broker.rubin_schemas import schema_source
+    from rochelobe.filters.triage import Skip, triage
+    from rochelobe.schemas.messages import decode
+
+    for item in decode(message.value, message.key, schema_source(options.rubin_schemas)):
+        if isinstance(item, Spectrum):
+            found.spectra.append(item)
+        elif isinstance(history := triage(item), Skip):
+            found.skipped[item.survey, item.object_id] = history.value
+        else:
+            found.histories.append(history)
+
+
+def _joined(parts: Sequence[LightCurve]) -> LightCurve:
+    """One star's rows from several tables, each time and band once."""
+    if len(parts) == 1:
+        return parts[0]
+    names = ("mjd", "band", "flux_njy", "flux_err_njy", "is_limit")
+    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    _, first = np.unique(np.rec.fromarrays([columns["mjd"], columns["band"]]), return_index=True)
+    described = max(parts, key=lambda part: part.period_days is not None)
+    kept: dict[str, Any] = {name: column[first] for name, column in columns.items()}
+    return replace(described, **kept)

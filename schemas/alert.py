@@ -1,0 +1,40 @@
+"""One photometric alert, whichever survey sent it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.history import FIRST_MJD, LAST_MJD, Epochs, History, Position, Survey
+
+MAX_ID_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Alert:
+    survey: Survey
+    object_id: str
+    alert_id: str
+    position: Position | None
+    is_asteroid: bool
+    has_total_flux: bool
+    has_reference_source: bool
+    read_epochs: Callable[[], Epochs]  # put off, since triage drops two alerts in five
+
+    def history(self) -> History:
+        return History(self.survey, self.object_id, self.position, self.read_epochs())
+
+
+def checked_id(value: object, name: str) -> str:
+    """An id as text that is safe in a key, a log line or a terminal."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    if not text or len(text) > MAX_ID_LENGTH or not text.isprintable() or "\N{REPLACEMENT CHARACTER}" in text:
+        raise UnreadableError(f"{name} must be 1 to {MAX_ID_LENGTH} printable characters, not {ascii(value)[:60]}")
+    return text
+
+
+def checked_position(mjd: float, ra_deg: float, dec_deg: float) -> Position:
+    if not FIRST_MJD <= mjd < LAST_MJD:
+        raise UnreadableError(f"the alert's time, MJD {mjd:.10g}, is not between 1995 and 2060")
+    if not (-360 <= ra_deg <= 360 and -90 <= dec_deg <= 90):
+        raise UnreadableError(f"the alert's position, RA {ra_deg:g} and Dec {dec_deg:g}, is not on the sky")
+    return Position(float(mjd), float(ra_deg) % 360, float(dec_deg) + 0.0)  # adding zero turns -0.0 into 0.0

@@ -1,0 +1,110 @@
+"""Avro containers taken apart, so that the schema is parsed once for a stream and a block inflates within a limit."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cramjam
+import fastavro
+
+from rochelobe.schemas.errors import UnreadableError
+
+MAGIC = b"Obj\x01"
+MAX_INFLATED_BYTES = 128 << 20
+
+_SYNC = {"type": "fixed", "name": "sync", "size": 16}
+_HEADER = fastavro.parse_schema(
+    {
+        "type": "record",
+        "name": "header",
+        "fields": [{"name": "meta", "type": {"type": "map", "values": "bytes"}}, {"name": "sync", "type": _SYNC}],
+    }
+)
+_BLOCK = fastavro.parse_schema(
+    {
+        "type": "record",
+        "name": "block",
+        "fields": [
+            {"name": "count", "type": "long"},
+            {"name": "data", "type": "bytes"},
+            {"name": "sync", "type": _SYNC},
+        ],
+    }
+)
+_SNAPPY_CHECKSUM_BYTES = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    schema: bytes
+    count: int
+    records: bytes
+
+
+def read_blocks(container: bytes) -> Iterator[Block]:
+    """The blocks of one message, which may inflate to MAX_INFLATED_BYTES in all."""
+    allowed_bytes = MAX_INFLATED_BYTES
+    for meta, block, _ in _raw_blocks(container):
+        records = _inflate(block["data"], meta.get("avro.codec", b"null"), allowed_bytes)
+        allowed_bytes -= len(records)
+        yield Block(meta.get("avro.schema", b""), block["count"], records)
+
+
+def split_blocks(container: bytes) -> Iterator[bytes]:
+    """A file of any size as small containers of one block each, fit to be messages."""
+    header = b""
+    for _, _, span in _raw_blocks(container):
+        header = header or container[: span.start]
+        yield header + container[span]
+
+
+def _raw_blocks(container: bytes) -> Iterator[tuple[dict[str, bytes], dict[str, Any], slice]]:
+    stream = io.BytesIO(container)
+    stream.seek(len(MAGIC))
+    header = _read(stream, _HEADER)
+    if stream.tell() == len(container):
+        raise UnreadableError("the Avro container holds no records")
+    while (start := stream.tell()) < len(container):
+        block = _read(stream, _BLOCK)
+        if block["sync"] != header["sync"] or block["count"] < 0:
+            raise UnreadableError("the Avro container is garbled: a block does not end in its marker")
+        yield header["meta"], block, slice(start, stream.tell())
+
+
+def _read(stream: io.BytesIO, schema: Any) -> Any:
+    try:
+        return fastavro.schemaless_reader(stream, schema)
+    except (EOFError, ValueError, OverflowError, IndexError) as error:
+        raise UnreadableError("the Avro container is truncated, or claims a length beyond its end") from error
+
+
+def _inflate(data: bytes, codec: bytes, allowed_bytes: int) -> bytes:
+    try:
+        if codec == b"null":
+            records = data
+        elif codec == b"deflate":
+            records = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, allowed_bytes + 1)
+        elif codec == b"snappy":
+            records = _unsnap(data, allowed_bytes)
+        else:
+            raise UnreadableError(f"the Avro codec {codec[:40]!r} is not null, deflate or snappy")
+    except (zlib.error, cramjam.DecompressionError) as error:
+        raise UnreadableError(f"the compressed Avro block is garbled: {error}") from error
+    _check_size(len(records), allowed_bytes)
+    return records
+
+
+def _unsnap(data: bytes, allowed_bytes: int) -> bytes:
+    packed, checksum = data[:-_SNAPPY_CHECKSUM_BYTES], data[-_SNAPPY_CHECKSUM_BYTES:]
+    _check_size(cramjam.snappy.decompress_raw_len(packed), allowed_bytes)
+    records = bytes(cramjam.snappy.decompress_raw(packed))
+    if zlib.crc32(records) != int.from_bytes(checksum):
+        raise UnreadableError("the compressed Avro block is garbled: its checksum is wrong")
+    return records
+
+
+def _check_size(size_bytes: int, allowed_bytes: int) -> None:
+    if size_bytes > allowed_bytes:
+        raise UnreadableError(f"the message inflates to over the limit of {MAX_INFLATED_BYTES >> 20} MiB")

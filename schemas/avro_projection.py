@@ -1,0 +1,237 @@
+"""Pick a few fields out of an Avro record without building the rest.
+
+An alert's history is thousands of values, of which we want a tenth, as columns. The writer's schema is compiled once
+to a list of steps, and a numba loop walks the bytes with it: some fifty times faster than a dictionary for every row,
+and in time proportional to the message's length whatever lengths and counts the message claims.
+"""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import fastavro
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from rochelobe.schemas.arrays import Floats, Ints
+from rochelobe.schemas.errors import UnreadableError
+
+MAX_ROWS = 50_000
+MAX_SCHEMA_DEPTH = 32
+MAX_SCHEMA_NODES = 50_000
+
+_TEXT_CODE_BYTES = 6  # as many as a float64 holds exactly
+
+# A step is (operation, argument, argument). The first six read a value into the column that they name, if any.
+_BOOLEAN, _LONG, _FLOAT, _DOUBLE, _TEXT, _SKIP, _UNION, _JUMP, _BLOCK, _NEXT_ITEM, _NEW_ROW, _MARK = range(12)
+_PRIMITIVES = {
+    "boolean": _BOOLEAN,
+    "int": _LONG,
+    "long": _LONG,
+    "float": _FLOAT,
+    "double": _DOUBLE,
+    "string": _TEXT,
+    "bytes": _TEXT,
+}
+_NO_COLUMN = -1
+_TRUNCATED, _GARBLED, _TOO_MANY_ROWS = -1, -2, -3
+_FAULTS = {
+    _TRUNCATED: "the Avro record is truncated, or claims a length beyond its end",
+    _GARBLED: "the Avro record is garbled, or was written with another schema",
+    _TOO_MANY_ROWS: f"the alert has over {MAX_ROWS:,} rows of history",
+}
+
+
+def text_code(text: str) -> int:
+    """The number that stands for a short text in a column."""
+    return int.from_bytes(text.encode()[:_TEXT_CODE_BYTES], "little")
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    values: Sequence[str]  # single values, exactly: "objectId", "diaSource.diaObjectId"
+    tables: Sequence[str] = ()  # top-level fields that hold a record or an array of records
+    columns: Sequence[str] = ()  # fields of those records
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    values: dict[str, Any]  # absent if the schema lacks it
+    table: Floats  # for each row, the index into `Wanted.tables` of where it came from
+    columns: dict[str, Floats]  # NaN where null or not in the schema
+
+
+class Projection:
+    def __init__(self, schema: dict[str, Any], named_schemas: dict[str, Any], wanted: Wanted) -> None:
+        """`schema` and `named_schemas` are as `fastavro.parse_schema` leaves them."""
+        self._wanted = wanted
+        self._named_schemas = named_schemas
+        self._steps: list[list[int]] = []
+        self._value_types: dict[str, Any] = {}
+        self._nodes = 0
+        self._compile(schema, path=(), depth=0)
+        self._program = np.array(self._steps, np.int64).reshape(-1, 3)
+
+    def read(self, data: bytes, start: int) -> tuple[Record, int]:
+        """The record that begins at `start`, and where it ends."""
+        marks = np.full(len(self._value_types), -1)
+        end, rows = _walk(np.frombuffer(data, np.uint8), start, self._program, marks, 1 + len(self._wanted.columns))
+        if end < 0:
+            raise UnreadableError(_FAULTS[end])
+        stream = io.BytesIO(data)
+        values = {}
+        for (name, value_type), mark in zip(self._value_types.items(), marks.tolist(), strict=True):
+            if mark >= 0:
+                stream.seek(mark)
+                values[name] = fastavro.schemaless_reader(stream, value_type, handle_unicode_errors="replace")
+        return Record(values, rows[:, 0], dict(zip(self._wanted.columns, rows.T[1:], strict=True))), end
+
+    def _emit(self, operation: int, first: int = 0, second: int = 0) -> list[int]:
+        self._steps.append([operation, first, second])
+        return self._steps[-1]
+
+    def _compile(self, schema: Any, path: tuple[str, ...], depth: int) -> None:
+        self._nodes += 1
+        if depth > MAX_SCHEMA_DEPTH or self._nodes > MAX_SCHEMA_NODES:
+            raise UnreadableError(
+                f"the Avro schema is recursive, or is over {MAX_SCHEMA_DEPTH} deep or {MAX_SCHEMA_NODES:,} parts long"
+            )
+        if isinstance(schema, list):
+            self._compile_union(schema, path, depth)
+            return
+        kind = schema if isinstance(schema, str) else schema["type"]
+        if kind in _PRIMITIVES:
+            wanted = len(path) == 2 and path[0] in self._wanted.tables and path[1] in self._wanted.columns
+            self._emit(_PRIMITIVES[kind], 1 + self._wanted.columns.index(path[1]) if wanted else _NO_COLUMN)
+        elif kind in ("record", "error"):
+            self._compile_record(schema, path, depth)
+        elif kind in ("array", "map"):
+            self._compile_blocks(schema, path, depth)
+        elif kind == "enum":
+            self._emit(_LONG, _NO_COLUMN)
+        elif kind == "fixed":
+            self._emit(_SKIP, _NO_COLUMN, schema["size"])
+        elif kind != "null":
+            self._compile(self._named_schemas[kind], path, depth)
+
+    def _compile_record(self, schema: dict[str, Any], path: tuple[str, ...], depth: int) -> None:
+        if len(path) == 1 and path[0] in self._wanted.tables:
+            self._emit(_NEW_ROW, self._wanted.tables.index(path[0]))
+        for field in schema["fields"]:
+            field_path = (*path, field["name"])
+            if (name := ".".join(field_path)) in self._wanted.values:
+                branches = field["type"] if isinstance(field["type"], list) else [field["type"]]
+                if not all(branch in ("null", *_PRIMITIVES) for branch in branches):
+                    raise UnreadableError(f"the Avro schema gives {name} a type that is not a plain value")
+                self._emit(_MARK, len(self._value_types))
+                if name in self._value_types:
+                    raise UnreadableError(f"the Avro schema has {name} twice")
+                self._value_types[name] = field["type"]
+            self._compile(field["type"], field_path, depth + 1)
+
+    def _compile_union(self, branches: list[Any], path: tuple[str, ...], depth: int) -> None:
+        self._emit(_UNION, len(branches))
+        entries = [self._emit(_JUMP) for _ in branches]
+        exits = []
+        for entry, branch in zip(entries, branches, strict=True):
+            entry[1] = len(self._steps)
+            self._compile(branch, path, depth + 1)
+            exits.append(self._emit(_JUMP))
+        for jump in exits:
+            jump[1] = len(self._steps)
+
+    def _compile_blocks(self, schema: dict[str, Any], path: tuple[str, ...], depth: int) -> None:
+        start = len(self._steps)
+        block = self._emit(_BLOCK, depth)
+        if schema["type"] == "map":
+            self._emit(_TEXT, _NO_COLUMN)
+        self._compile(schema["items" if schema["type"] == "array" else "values"], path, depth + 1)
+        self._emit(_NEXT_ITEM, depth, start)
+        block[2] = len(self._steps)
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _read_long(data: NDArray[np.uint8], at: int) -> tuple[int, int]:
+    """A zigzag varint and the position after it, which is past the end if the varint is cut short or too long."""
+    bits = 0
+    for shift in range(0, 70, 7):
+        if at >= data.size:
+            break
+        byte = int(data[at])
+        at += 1
+        bits |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return ((bits >> 1) & 0x7FFFFFFFFFFFFFFF) ^ -(bits & 1), at
+    return 0, data.size + 1
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _little_endian(data: NDArray[np.uint8], at: int, size: int) -> int:
+    bits = 0
+    for offset in range(size):
+        bits |= int(data[at + offset]) << (8 * offset)
+    return bits
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_columns: int) -> tuple[int, Floats]:
+    """Run `program` from byte `at`. Returns where the record ends, or a fault, and the rows."""
+    rows = np.empty((64, n_columns))
+    n_rows = 0
+    items_left = np.zeros(MAX_SCHEMA_DEPTH + 1, np.int64)
+    items_allowed = data.size - at  # nulls take no bytes, so running out of bytes would never end an array of them
+    step = 0
+    while step < len(program):
+        operation, first, second = program[step, 0], program[step, 1], program[step, 2]
+        step += 1
+        number, size = 0, 0
+        if operation in (_LONG, _TEXT, _UNION, _BLOCK):
+            number, at = _read_long(data, at)
+        if operation <= _SKIP:
+            size = (1, 0, 4, 8, number, second)[operation]
+        if size < 0:
+            return _GARBLED, rows
+        if size > data.size - at:
+            return _TRUNCATED, rows
+
+        if operation <= _SKIP:
+            if first != _NO_COLUMN and n_rows:
+                bits = _little_endian(data, at, min(size, _TEXT_CODE_BYTES) if operation == _TEXT else size)
+                if operation == _FLOAT:
+                    rows[n_rows - 1, first] = np.uint32(bits).view(np.float32)
+                elif operation == _DOUBLE:
+                    rows[n_rows - 1, first] = np.int64(bits).view(np.float64)
+                else:
+                    rows[n_rows - 1, first] = number if operation == _LONG else bits
+            at += size
+        elif operation == _UNION:
+            if not 0 <= number < first:
+                return _GARBLED, rows
+            step = program[step + number, 1]
+        elif operation == _JUMP:
+            step = first
+        elif operation == _BLOCK:
+            if not -items_allowed <= number <= items_allowed:
+                return _TRUNCATED, rows
+            if number < 0:
+                _, at = _read_long(data, at)  # the block's size in bytes
+            items_left[first] = abs(number)
+            items_allowed -= abs(number)
+            if number == 0:
+                step = second
+        elif operation == _NEXT_ITEM:
+            items_left[first] -= 1
+            step = second + 1 if items_left[first] else second
+        elif operation == _MARK:
+            marks[first] = at
+        else:
+            if n_rows == MAX_ROWS:
+                return _TOO_MANY_ROWS, rows
+            if n_rows == len(rows):
+                rows = np.concatenate((rows, rows))
+            rows[n_rows] = np.nan
+            rows[n_rows, 0] = first
+            n_rows += 1
+    return at, rows[:n_rows]

@@ -1,0 +1,60 @@
+"""What a file holds, told from its content: alert messages, spectra or a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rochelobe.schemas import avro_container
+from rochelobe.schemas.archives import Member
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.spectrum_files import read_spectra
+from rochelobe.schemas.verdicts import Unusable
+
+# A Fink message is saved as two files, since its key is its schema.
+_FINK_VALUE, _FINK_KEY = ".value.bin", ".key.json"
+_FITS_MAGIC = b"SIMPLE"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """Alerts, still encoded as they were on the wire."""
+
+    value: bytes
+    key: bytes | None = None
+
+
+def read_file(member: Member) -> Iterator[Message | Spectrum | LightCurve | Unusable]:
+    if member.name.endswith(_FINK_KEY):
+        return
+    data = member.read()
+    if not data:
+        raise UnreadableError("the file is empty")
+    if data.startswith(_FITS_MAGIC):
+        yield from read_spectra(member.name, data)
+    elif data.startswith(avro_container.MAGIC):
+        yield from map(Message, avro_container.split_blocks(data))
+    elif member.name.endswith(_FINK_VALUE):
+        key_path = Path(member.name.removesuffix(_FINK_VALUE) + _FINK_KEY)
+        yield Message(data, Member(str(key_path), key_path).read())
+    elif data[0] == 0:
+        yield Message(data)
+    else:
+        yield from _read_table_or_text_spectrum(member.name, data)
+
+
+def _read_table_or_text_spectrum(name: str, data: bytes) -> Iterator[Spectrum | LightCurve | Unusable]:
+    from rochelobe.schemas.frames import NoHeaderError  # pandas takes longer to import than many files to read
+    from rochelobe.schemas.tables import read_table
+
+    try:
+        yield from read_table(name, data)
+    except NoHeaderError as no_table:
+        if name.lower().endswith(_TABLE_SUFFIXES) and b"wave" not in data[:4096].lower():
+            raise
+        try:
+            yield from read_spectra(name, data)
+        except UnreadableError as no_spectrum:
+            raise UnreadableError(f"as a spectrum: {no_spectrum}. As a table: {no_table}") from None

@@ -1,0 +1,101 @@
+"""ZTF alerts of schemas 1.7 to 4.02: differences from a reference image, turned into total flux."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from rochelobe.schemas.alert import Alert, checked_id, checked_position
+from rochelobe.schemas.arrays import Bools, Floats
+from rochelobe.schemas.avro_projection import Record, Wanted, text_code
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.history import BANDS, Epochs, Kind, pack_epochs
+from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD, mag_to_njy
+
+MAX_REFERENCE_DISTANCE = 1.4  # pixels, or arcsec in forced photometry; a pixel is 1.01 arcsec
+MAX_ASTEROID_DISTANCE_ARCSEC = 5
+
+_BAND_OF_FID = {1: "g", 2: "r", 3: "i"}
+_MISSING_FORCED_FLUX = -99999
+
+# Schema 3.5 keeps forced photometry in prv_candidates, so a row's kind follows from its columns, not its table.
+WANTED = Wanted(
+    values=("objectId", "candid"),
+    tables=("candidate", "prv_candidates", "fp_hists"),
+    columns=(
+        *("jd", "fid", "exptime", "field", "ra", "dec", "ssdistnr", "magnr", "distnr"),
+        *("magpsf", "sigmapsf", "isdiffpos", "diffmaglim"),
+        *("forcediffimflux", "forcediffimfluxunc", "magzpsci", "procstatus"),
+    ),
+)
+
+
+def read_alert(record: Record) -> Alert:
+    own_rows = np.flatnonzero(record.table == 0)
+    if len(own_rows) != 1:
+        raise UnreadableError("the ZTF alert has no candidate")
+    own = {name: column[own_rows[0]] for name, column in record.columns.items()}
+    return Alert(
+        survey="ZTF",
+        object_id=checked_id(record.values.get("objectId"), "objectId"),
+        alert_id=checked_id(record.values.get("candid"), "candid"),
+        position=checked_position(own["jd"] - MJD_ZERO_JD, own["ra"], own["dec"]),
+        is_asteroid=bool(_on_asteroid(own)),
+        has_total_flux=True,
+        has_reference_source=bool(_on_reference_source(own)),
+        read_epochs=partial(read_epochs, record.columns),
+    )
+
+
+@np.errstate(all="ignore")
+def read_epochs(rows: Mapping[str, Floats]) -> Epochs:
+    """Detections, limits and forced photometry from the WANTED columns. Rows that give no total flux are left out."""
+    is_detection = ~np.isnan(rows["magpsf"])
+    has_forced_flux = _is_text(rows["procstatus"], "0", "56") & (rows["forcediffimflux"] != _MISSING_FORCED_FLUX)
+    is_limit = ~is_detection & np.isnan(rows["procstatus"])
+
+    sign = _is_text(rows["isdiffpos"], "t", "1").astype(float) - _is_text(rows["isdiffpos"], "f", "0")
+    detected_njy = np.where(sign, _njy(rows["magpsf"]), np.nan)
+    count_njy = _njy(rows["magzpsci"])
+    difference_njy = np.where(is_detection, sign * detected_njy, rows["forcediffimflux"] * count_njy)
+    # The reference's own error is left out: it moves every epoch alike, and so does not blur a fold.
+    error_njy = np.where(
+        is_detection, detected_njy * rows["sigmapsf"] / MAG_PER_RELATIVE_FLUX, rows["forcediffimfluxunc"] * count_njy
+    )
+    reference_njy = np.where(is_limit, np.nan, _njy(rows["magnr"]))
+    bound_njy = _njy(rows["diffmaglim"])
+    is_measured = (is_detection | has_forced_flux) & _on_reference_source(rows) & ~_on_asteroid(rows)
+
+    band = np.full(len(sign), np.nan)
+    for fid, name in _BAND_OF_FID.items():
+        band[rows["fid"] == fid] = BANDS.index(name)
+    return pack_epochs(
+        keep=is_measured | (is_limit & (bound_njy > 0)),
+        mjd=rows["jd"] - MJD_ZERO_JD,
+        band=band,
+        kind=np.where(is_detection, int(Kind.DETECTION), np.where(is_limit, int(Kind.LIMIT), int(Kind.FORCED))),
+        flux_njy=reference_njy + difference_njy,
+        error_njy=np.where(is_limit, bound_njy, error_njy),
+        reference_njy=reference_njy,
+        exposure_s=rows["exptime"],
+        field=rows["field"],
+    )
+
+
+def _njy(mag: Floats) -> Floats:
+    """NaN for the sentinels: -999, zero and 99."""
+    return np.where((mag > 0) & (mag < 50), mag_to_njy(mag), np.nan)
+
+
+def _is_text(column: Floats, one: str, other: str) -> Bools:
+    matches: Bools = (column == text_code(one)) | (column == text_code(other))
+    return matches
+
+
+def _on_reference_source(rows: Mapping[str, Floats]) -> Bools:
+    """`magnr` belongs to the nearest source, which may be another star. An unknown distance is accepted."""
+    return (rows["magnr"] > 0) & ~((rows["distnr"] < 0) | (rows["distnr"] > MAX_REFERENCE_DISTANCE))
+
+
+def _on_asteroid(rows: Mapping[str, Floats]) -> Bools:
+    return (rows["ssdistnr"] >= 0) & (rows["ssdistnr"] <= MAX_ASTEROID_DISTANCE_ARCSEC)
