@@ -1,5 +1,72 @@
 """The `rochelobe retrain` commands for the morphology model."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 app = typer.Typer()
+
+Curves = Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="CSV or Parquet light curves.")]
+Labels = Annotated[
+    list[Path], typer.Option(exists=True, dir_okay=False, help="A table of object_id, label and period_days.")
+]
+Examples = Annotated[int, typer.Option(min=200, max=2_000_000, help="How many views of the stars to draw.")]
+Passes = Annotated[int, typer.Option(min=1, help="How often training goes through the views.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed and tables give the same weights.")]
+Model = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="By default the shipped model.")]
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True))
+
+
+@app.command("morphology")
+def train_morphology(
+    curves: Curves,
+    labels: Labels,
+    out: Annotated[Path, typer.Option(file_okay=False, help="A new folder for the model.")],
+    network: Annotated[str, typer.Option(help="compact, or the paper's model1 to model6.")] = "compact",
+    examples: Examples = 150_000,
+    passes: Passes = 15,
+    seed: Seed = 0,
+    fine_tune: Annotated[bool, typer.Option("--fine-tune", help="Start from the shipped weights.")] = False,
+    credit: Annotated[list[str] | None, typer.Option(help="A line for the card's credits.")] = None,
+) -> None:
+    """Train a morphology model on labelled light curves and simulated stars."""
+    from rochelobe.models.card import SHIPPED_MODELS
+    from rochelobe.models.retraining import morphology_training as training
+    from rochelobe.models.retraining.morphology_stars import read_stars
+
+    start_from = SHIPPED_MODELS / "morphology" if fine_tune else None
+    recipe = training.Recipe(network, examples, passes, seed, start_from, credit or ())
+    stars = read_stars(curves, labels)
+    with _progress() as progress:
+        card = training.train_morphology(stars, out, recipe, progress)
+    for group, figures in card.scores.items():
+        typer.echo(f"{group:45} " + ", ".join(f"{name} {value:g}" for name, value in figures.items()))
+    typer.echo(f"Wrote {card.version} to {out}")
+
+
+@app.command()
+def promote_morphology(
+    candidate: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The newly trained model.")],
+    curves: Curves,
+    labels: Labels,
+    serving: Annotated[Path, typer.Option(file_okay=False, help="The model folder that workers are set to use.")],
+) -> None:
+    """Put a morphology model into service, unless it does worse on the held-out stars."""
+    from functools import partial
+
+    from rochelobe.models.retraining.morphology_scores import promotion_score
+    from rochelobe.models.retraining.morphology_stars import read_stars
+    from rochelobe.models.retraining.release import promote
+
+    new, old = promote(candidate, serving, "morphology", partial(promotion_score, read_stars(curves, labels)))
+    typer.echo(f"Promoted to {serving}: it scores {new:.4f} against {old:.4f}")

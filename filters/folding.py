@@ -1,0 +1,95 @@
+"""The fold at one candidate period, and what an astronomer would read off it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rochelobe.filters import eclipse_fit as fit
+from rochelobe.filters.period_search import Search
+from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD
+
+FAINTEST_FLUX = 0.01  # of the maximum: depths are reported to 5 magnitudes
+MAXIMUM_HALF_WIDTH = 0.1  # in turns
+
+
+@dataclass(frozen=True, slots=True)
+class Folded:
+    phase: Floats  # 0 to 1 from the primary minimum
+    flux: Floats  # as a share of the fitted maximum
+    weight: Floats
+
+    def binned(self, bins: int) -> tuple[Floats, Floats]:
+        """The mean flux in equal bins from the primary minimum, NaN where there is no epoch, and the weight in each."""
+        index = (self.phase * bins).astype(int) % bins
+        weight = np.bincount(index, self.weight, bins).astype(float)
+        return np.bincount(index, self.weight * self.flux, bins) / np.where(weight > 0, weight, np.nan), weight
+
+
+@dataclass(frozen=True, slots=True)
+class Orbit:
+    period_days: float
+    period_err_days: float
+    primary_minimum_jd: float
+    primary_minimum_err_days: float
+    primary_depth_mag: float
+    secondary_depth_mag: float | None
+    maxima_difference_mag: float | None  # positive if the maximum after the primary eclipse is the brighter
+    phase_coverage: float
+
+
+def model_flux(model: Floats, phase: Floats | float) -> Floats:
+    """The fitted flux, in units of the bands' levels, at phases from the primary minimum. Broadcasts over models."""
+    width = np.exp(model[..., fit.LOG_WIDTH])
+    flux = 1 + model[..., fit.LEVEL] - model[..., fit.WAVE] * np.cos(4 * np.pi * phase)
+    for depth, away in ((fit.PRIMARY, phase), (fit.SECONDARY, phase - model[..., fit.SEPARATION])):
+        flux = flux - model[..., depth] * np.maximum(1 - ((away - np.round(away)) / width) ** 2, 0) ** 3
+    return np.asarray(flux)
+
+
+def extremes(model: Floats) -> Floats:
+    """The fitted flux at the primary minimum, the secondary minimum and the maximum between, along the first axis."""
+    separation = model[..., fit.SEPARATION]
+    brightest_phase = np.where(separation < 0.5, separation / 2 + 0.5, separation / 2)
+    return np.maximum(model_flux(model, np.stack([0 * separation, separation, brightest_phase])), FAINTEST_FLUX)
+
+
+def fold(search: Search, row: int) -> Folded:
+    series, candidate = search.series, search.candidates[row]
+    phase = (series.days * candidate["frequency"] - candidate["model"][fit.PHASE]) % 1
+    flux = (1 + search.flux - search.band_offsets[row, series.band]) / extremes(candidate["model"])[2]
+    return Folded(phase, flux, series.weight.astype(float))
+
+
+def measure_orbit(search: Search, row: int, folded: Folded) -> Orbit:
+    """The errors are those of the fit, and the minimum is the one nearest to the middle of the epochs."""
+    series, candidate = search.series, search.candidates[row]
+    model, errors, period = candidate["model"], candidate["errors"], 1 / float(candidate["frequency"])
+    primary, secondary, maximum = extremes(model)
+    first_minimum = model[fit.PHASE] - round(model[fit.PHASE])
+    return Orbit(
+        period_days=period,
+        period_err_days=float(errors[fit.DRIFT]) / series.span_days * period**2,
+        primary_minimum_jd=float(MJD_ZERO_JD + series.middle_mjd + first_minimum * period),
+        primary_minimum_err_days=float(errors[fit.PHASE]) * period,
+        primary_depth_mag=_magnitudes(maximum, primary),
+        secondary_depth_mag=_magnitudes(maximum, secondary) if candidate["in_secondary"] > 0.5 else None,
+        maxima_difference_mag=_maxima_difference(folded, model),
+        phase_coverage=round(float(candidate["coverage"]), 2),
+    )
+
+
+def _magnitudes(brighter: float, fainter: float) -> float:
+    return round(float(MAG_PER_RELATIVE_FLUX * np.log(brighter / fainter)), 4)
+
+
+def _maxima_difference(folded: Folded, model: Floats) -> float | None:
+    """From the residuals, so that uneven sampling of a curved maximum does not pass for a spot."""
+    residual = folded.flux - model_flux(model, folded.phase) / extremes(model)[2]
+    levels = []
+    for centre in (model[fit.SEPARATION] / 2, model[fit.SEPARATION] / 2 + 0.5):
+        weight = folded.weight * (np.abs(folded.phase - centre) < MAXIMUM_HALF_WIDTH)
+        if np.count_nonzero(weight) < 2:
+            return None
+        levels.append(max(1 + np.dot(weight, residual) / weight.sum(), FAINTEST_FLUX))
+    return _magnitudes(*levels)

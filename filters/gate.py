@@ -1,0 +1,63 @@
+"""When a history is worth a search, and when its fold is complete enough to be tagged."""
+
+import numpy as np
+
+from rochelobe.filters.series import Series, prepare
+from rochelobe.schemas.light_curve import LightCurve
+
+MIN_DETECTIONS = 12
+MIN_EPOCHS = 25
+MIN_NIGHTS = 15
+MIN_SPAN_DAYS = 20.0
+MIN_CHANGE = 1e-4  # of the flux; no survey measures less
+GIVEN_PERIOD_RANGE_DAYS = (0.01, 10_000.0)
+MIN_ORBITS = 3.0  # within the span, unless the period is given
+MIN_COVERAGE = 0.6
+
+
+def why_not_searchable(curve: LightCurve) -> str | None:
+    """The reason to wait for more epochs before searching, or None if there is none."""
+    series = searchable_series(curve)
+    return series if isinstance(series, str) else None
+
+
+def searchable_series(curve: LightCurve) -> Series | str:
+    """The curve, ready to search, or the reason why it is not."""
+    series = prepare(curve)
+    if series is None or series.n_detections < MIN_DETECTIONS:
+        detections = 0 if series is None else series.n_detections
+        return f"only {detections} usable detections among {len(curve)} epochs; {MIN_DETECTIONS} are needed"
+    if len(series) < MIN_EPOCHS:
+        return f"only {len(series)} usable epochs, limits included; {MIN_EPOCHS} are needed"
+    if np.ptp(series.flux) < MIN_CHANGE:
+        return "the brightness is the same at every epoch; check that the right column was read"
+    reason = _why_too_short(series) if curve.period_days is None else _why_not_foldable(series, curve.period_days)
+    return reason or series
+
+
+def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> str | None:
+    """The reason why a fold that looks like a binary's cannot be trusted yet, or None if it can."""
+    period = f"{1 / candidate['frequency']:.6g} days"
+    if candidate["coverage"] < MIN_COVERAGE - 1e-6:
+        return f"epochs cover {candidate['coverage']:.0%} of the phase at {period}; {MIN_COVERAGE:.0%} is needed"
+    orbits = candidate["frequency"] * series.span_days
+    if not period_given and orbits < MIN_ORBITS:
+        return f"the epochs span {orbits:.1f} orbits of {period}; {MIN_ORBITS:.0f} are needed"
+    return None
+
+
+def _why_too_short(series: Series) -> str | None:
+    if series.n_nights < MIN_NIGHTS:
+        return f"observed on only {series.n_nights} nights; {MIN_NIGHTS} are needed to rule out aliases, or a period"
+    if series.span_days < MIN_SPAN_DAYS:
+        return f"the epochs span only {series.span_days:.1f} days; {MIN_SPAN_DAYS:.0f} are needed, or a period"
+    return None
+
+
+def _why_not_foldable(series: Series, period_days: float) -> str | None:
+    shortest, longest = GIVEN_PERIOD_RANGE_DAYS
+    if not shortest <= period_days <= longest:
+        return f"the given period, {period_days} days, is not between {shortest} and {longest:.0f} days"
+    if series.span_days < period_days:
+        return f"the epochs span {series.span_days:.2f} days, less than the given period"
+    return None

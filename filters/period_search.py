@@ -1,0 +1,95 @@
+"""From a series to a short list of candidate orbits, each beside its half.
+
+Harmonic sums propose hundreds of frequencies, box-shaped dips keep a few, and an eclipse model describes those.
+Which of them is the orbit depends on what binaries are like, so that choice is left to a trained model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rochelobe.filters.candidates import describe
+from rochelobe.filters.dips import find_dips
+from rochelobe.filters.periodogram import harmonic_peaks, power_spectrum
+from rochelobe.filters.series import Series
+from rochelobe.schemas.arrays import Floats, Floats32
+
+MAX_PAIRS = 10
+MIN_PAIRS = 3
+PAIRS_TIMES_EPOCHS = 2000  # the more epochs, the clearer the winner, and the fewer rivals are worth a fit
+PEAKS_PER_PAIR = 8  # from each harmonic sum
+SAME_PEAK_TURNS = 0.2  # two frequencies are one if their folds drift apart by less over the span
+BRIGHT_OUTLIER_SHARE = 0.02
+MAX_RAISED_EPOCHS = 4
+EPOCHS_PER_RAISED = 25
+SIGMA_PER_MEDIAN_DEVIATION = 1.48
+QUIET_SIGMAS = 2.0
+QUIET_GAIN = 0.3
+DEEPEST_SIGMAS = 6.0
+GIVEN_PERIOD_TOLERANCE = 0.002
+GIVEN_PERIOD_STEP_TURNS = 0.02
+GIVEN_PERIOD_MAX_STEPS = 400  # to each side
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    series: Series
+    flux: Floats32  # as fitted: bright outliers clipped
+    candidates: np.ndarray  # of `CANDIDATE`, in pairs: a period, then its double
+    band_offsets: Floats32  # a row for each candidate
+    period_given: bool  # if so there is one pair, and its second member is the given period
+
+
+def search_periods(series: Series, period_days: float | None = None) -> Search:
+    """The series must have passed the gate. A given orbital period is refined, and no other is tried."""
+    ceiling = len(series) - 2 - int(BRIGHT_OUTLIER_SHARE * len(series))
+    flux = np.minimum(series.flux, np.partition(series.flux, ceiling)[ceiling])
+    dips = _best_dips(series, flux) if period_days is None else _dip_near(series, flux, 1 / period_days)
+    pairs = np.repeat(dips, 2)
+    for name in ("frequency", "phase", "width"):
+        pairs[name][::2] *= 2
+    return Search(series, flux, *describe(series, flux, pairs), period_given=period_days is not None)
+
+
+def _best_dips(series: Series, flux: Floats32) -> np.ndarray:
+    wanted = min(max(PAIRS_TIMES_EPOCHS // len(series), MIN_PAIRS), MAX_PAIRS)
+    peaks = harmonic_peaks(*power_spectrum(series.days, _stress_dips(series, flux)), PEAKS_PER_PAIR * wanted).ravel()
+    peaks[0] = peaks[0] or 1 / series.span_days  # a spectrum without any peak still gets a candidate
+    dips = _find_dips(series, flux, peaks[peaks > 0] / 2)
+    turns, gains = (dips["frequency"] * series.span_days).tolist(), dips["gain"].tolist()
+    kept = [0]  # the strongest sine wave, which shows a pulsating star for what it is
+    for index in np.argsort(-dips["gain"], kind="stable").tolist():
+        same = [other for other in kept if abs(turns[index] - turns[other]) < SAME_PEAK_TURNS]
+        if not same:
+            kept.append(index)
+        elif gains[index] > gains[same[0]]:
+            kept[kept.index(same[0])] = index
+        if len(kept) == wanted:
+            break
+    return dips[kept]
+
+
+def _dip_near(series: Series, flux: Floats32, frequency: float) -> np.ndarray:
+    reach = GIVEN_PERIOD_TOLERANCE * frequency
+    steps = min(int(reach * series.span_days / GIVEN_PERIOD_STEP_TURNS) + 1, GIVEN_PERIOD_MAX_STEPS)
+    dips = _find_dips(series, flux, frequency + reach * np.arange(-steps, steps + 1) / steps)
+    return dips[[np.argmax(dips["gain"])]]
+
+
+def _find_dips(series: Series, flux: Floats32, frequencies: Floats) -> np.ndarray:
+    """The few deepest epochs are raised to the next, since some frequency always lines up a few by chance."""
+    floor = min(MAX_RAISED_EPOCHS, len(series) // EPOCHS_PER_RAISED)
+    flux = np.maximum(flux, np.partition(flux, floor)[floor])
+    signal = series.weight * (flux - np.dot(series.weight, flux) / len(series))
+    return find_dips(series.days, signal, series.weight, frequencies)
+
+
+def _stress_dips(series: Series, flux: Floats32) -> Floats32:
+    """Quieten the epochs out of eclipse, whose noise would drown the few within it."""
+    middle = len(series) // 2
+    signal = series.weight * (flux - np.partition(flux, middle)[middle])
+    noise = max(SIGMA_PER_MEDIAN_DEVIATION * np.partition(np.abs(signal), middle)[middle], series.typical_error / 2)
+    sigmas = signal / np.float32(noise)
+    dips = np.minimum(sigmas, 0) * sigmas**2 / (sigmas**2 + QUIET_SIGMAS**2)
+    stressed = np.maximum(dips + QUIET_GAIN * np.clip(sigmas, -QUIET_SIGMAS, 2 * QUIET_SIGMAS), -DEEPEST_SIGMAS)
+    return np.asarray(stressed - stressed.mean(), np.float32)

@@ -1,0 +1,136 @@
+"""From light curves to verdicts: gate, search, choose the period, classify the fold."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from rochelobe.filters.folding import measure_orbit
+from rochelobe.filters.gate import searchable_series, why_not_covered
+from rochelobe.filters.period_search import Search
+from rochelobe.filters.series import Series
+from rochelobe.models.morphology_features import smoothest
+from rochelobe.models.morphology_model import BATCH_SIZE, CLASSES, MorphologyModel, load_model, read_morphology_card
+from rochelobe.models.morphology_period import (
+    Choice,
+    Searched,
+    choose_periods,
+    classifier_inputs,
+    search_and_describe,
+)
+from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
+from rochelobe.schemas.verdicts import MORPHOLOGIES, MorphologyLabel, MorphologyVerdict
+
+__all__ = ["classify_light_curves", "load_model"]
+
+PUBLISHED_FOLD_BINS = 50
+PERIODIC_LOG_LIKELIHOOD = 30.0  # more than the best of all trial periods gains on noise
+PERIODIC_MAX_VARIANCE_LEFT = 0.6
+
+
+def classify_light_curves(curves: Sequence[LightCurve], model: Path | None = None) -> list[MorphologyVerdict]:
+    """One verdict for each curve, in order. `model` is a model folder; None is the shipped one."""
+    version = read_morphology_card(model).version
+    verdicts = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for start in range(0, len(curves), BATCH_SIZE):
+            batch = curves[start : start + BATCH_SIZE]
+            outcomes = list(pool.map(gate_and_search, batch))
+            passed = [(c, outcome) for c, outcome in zip(batch, outcomes, strict=True) if isinstance(outcome, Searched)]
+            judged = iter(judge(load_model(model), passed) if passed else [])
+            verdicts += [
+                next(judged) if isinstance(outcome, Searched) else _waiting(curve, outcome, version)
+                for curve, outcome in zip(batch, outcomes, strict=True)
+            ]
+    return verdicts
+
+
+def gate_and_search(curve: LightCurve) -> Searched | str:
+    series = searchable_series(curve)
+    return series if isinstance(series, str) else search_and_describe(series, curve.period_days)
+
+
+def judge(model: MorphologyModel, batch: Sequence[tuple[LightCurve, Searched]]) -> list[MorphologyVerdict]:
+    choices = choose_periods(model.ranker, [searched for _, searched in batch])
+    probabilities = model.probabilities(classifier_inputs(choices))
+    return [_verdict(model, c, choice, p) for (c, _), choice, p in zip(batch, choices, probabilities, strict=True)]
+
+
+def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) -> tuple[MorphologyLabel, str | None]:
+    """A wide undecided band lies between tagging and rejecting, so that new epochs seldom withdraw a tag."""
+    eclipsing = 1 - probabilities[-1]
+    if eclipsing < settings["reject_below"]:
+        return "not_eclipsing", None
+    if reason := why_not_covered(choice.search.series, choice.candidate, choice.search.period_given):
+        return "undecided", f"{reason}: wait for more epochs"
+    if eclipsing < settings["tag_above"]:
+        needed = f"{settings['tag_above']:.0%} is needed"
+        return "undecided", f"{int(100 * eclipsing)}% likely to be eclipsing, and {needed}: wait for more epochs"
+    if choice.probability < settings["min_period_probability"]:
+        return "undecided", "probably eclipsing, but no period stands out: wait for more eclipses, or give the period"
+    return MORPHOLOGIES[int(np.argmax(probabilities[:-1]))], None  # type: ignore[return-value]
+
+
+def _waiting(curve: LightCurve, reason: str, version: str) -> MorphologyVerdict:
+    usable = np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy)
+    jd = curve.mjd[usable] + MJD_ZERO_JD
+    return replace(
+        _identity(curve, version),
+        reason=reason,
+        n_detections=int(np.count_nonzero(usable & ~curve.is_limit)),
+        n_limits=int(np.count_nonzero(usable & curve.is_limit)),
+        first_epoch_jd=float(jd.min()) if len(jd) else None,
+        last_epoch_jd=float(jd.max()) if len(jd) else None,
+    )
+
+
+def _identity(curve: LightCurve, version: str) -> MorphologyVerdict:
+    return MorphologyVerdict(
+        object_id=curve.object_id,
+        label="undecided",
+        model_version=version,
+        survey=curve.survey,
+        ra_deg=curve.ra_deg,
+        dec_deg=curve.dec_deg,
+        time_system=curve.time_system,
+    )
+
+
+def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabilities: Floats) -> MorphologyVerdict:
+    label, reason = decide(choice, probabilities, model.card.settings)
+    series = choice.search.series
+    verdict = replace(
+        _identity(curve, model.card.version),
+        label=label,
+        reason=reason,
+        probabilities=dict(zip(CLASSES, probabilities.round(4).tolist(), strict=True)),
+        n_detections=series.n_detections,
+        n_limits=series.n_limits,
+        first_epoch_jd=_jd(series, 0),
+        last_epoch_jd=_jd(series, -1),
+    )
+    if label == "not_eclipsing" and not choice.search.period_given:
+        return replace(verdict, period_days=_other_period_days(choice.search))
+    flux, _ = choice.folded.binned(PUBLISHED_FOLD_BINS)
+    return replace(
+        verdict,
+        **asdict(measure_orbit(choice.search, choice.row, choice.folded)),
+        rival_periods_days=choice.rival_periods_days,
+        fold=[value if value == value else None for value in flux.round(4).tolist()],
+    )
+
+
+def _jd(series: Series, index: int) -> float:
+    return float(series.middle_mjd + series.days[index] + MJD_ZERO_JD)
+
+
+def _other_period_days(search: Search) -> float | None:
+    """The period of a star that does not eclipse, if it has a clear one. It is not doubled."""
+    candidate, weight = search.candidates[smoothest(search)], search.series.weight
+    variance = np.dot(weight, (search.flux - np.dot(weight, search.flux) / len(weight)) ** 2) / len(weight)
+    explained = max(1 / PERIODIC_MAX_VARIANCE_LEFT, np.exp(2 * PERIODIC_LOG_LIKELIHOOD / len(weight)))
+    return float(1 / candidate["frequency"]) if variance > explained * candidate["harmonic_variance"] else None

@@ -1,0 +1,153 @@
+"""The retraining job: label the stars, search views of them, fit both networks, calibrate, score and write."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from rich.progress import Progress
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from rochelobe.models.card import ModelCard
+from rochelobe.models.morphology_features import CANDIDATES, FEATURES_VERSION
+from rochelobe.models.morphology_model import CLASSIFIER_FILE, RANKER_FILE, import_keras, load_model, predict
+from rochelobe.models.morphology_period import choose_periods, classifier_inputs, ranker_inputs
+from rochelobe.models.retraining.morphology_card import draft_card
+from rochelobe.models.retraining.morphology_examples import Example, draw_views, to_example
+from rochelobe.models.retraining.morphology_networks import NETWORKS, OWN_NETWORK, build_classifier, build_ranker
+from rochelobe.models.retraining.morphology_scores import scores_by_survey
+from rochelobe.models.retraining.morphology_stars import LabelledStar
+from rochelobe.models.retraining.morphology_targets import class_targets
+from rochelobe.models.retraining.release import write_card
+from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.errors import RochelobeError
+
+keras = import_keras()
+
+GATE = {"tag_above": 0.7, "reject_below": 0.1, "min_period_probability": 0.3}
+MIN_EXAMPLES = 200
+CALIBRATION_SHARE = 0.06
+SEARCH_CHUNK = 256
+BATCH_SIZE = 256
+LEARNING_RATE = 3e-3
+FINE_TUNING_RATE = 3e-4
+WEIGHT_DECAY = 0.05
+PAPER_BATCH_SIZE = 32
+PAPER_LEARNING_RATE = 1e-3
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    network: str = OWN_NETWORK
+    examples: int = 150_000
+    passes: int = 15
+    seed: int = 0
+    start_from: Path | None = None  # a model folder to fine-tune
+    credits: Sequence[str] = ()
+
+
+def train_morphology(stars: Sequence[LabelledStar], folder: Path, recipe: Recipe, progress: Progress) -> ModelCard:
+    _check(stars, folder, recipe)
+    rng = np.random.default_rng(recipe.seed)
+    targets, label_scores = class_targets(rng, stars, progress)
+    examples = make_examples(rng, [star for star in stars if not star.held_out], targets, recipe.examples, progress)
+    held_out = [star for star in stars if star.held_out]
+    checks = make_examples(
+        rng, held_out, targets, max(int(CALIBRATION_SHARE * recipe.examples), MIN_EXAMPLES), progress
+    )
+    keras.utils.set_random_seed(recipe.seed)
+    ranker = fit_ranker(examples, recipe, progress)
+    classifier = fit_classifier(*folds_and_targets(ranker, examples), recipe, progress)
+    temperature = fit_temperature(classifier, *folds_and_targets(ranker, checks))
+    folder.mkdir(parents=True, exist_ok=True)
+    ranker.save(folder / RANKER_FILE)
+    classifier.save(folder / CLASSIFIER_FILE)
+    settings = {"features_version": FEATURES_VERSION, "temperature": temperature, **GATE}
+    card = draft_card(stars, classifier.name, recipe.seed, settings, len(examples), recipe.credits, recipe.start_from)
+    write_card(folder, card)
+    scores = scores_by_survey(held_out, folder, progress) | label_scores
+    return write_card(folder, card.model_copy(update={"scores": scores}))
+
+
+def _check(stars: Sequence[LabelledStar], folder: Path, recipe: Recipe) -> None:
+    if recipe.network not in NETWORKS:
+        raise RochelobeError(f"no network is named {recipe.network}; choose from {', '.join(NETWORKS)}")
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise RochelobeError(f"{folder} exists already; name a new folder for the model")
+    if recipe.start_from and (name := load_model(recipe.start_from).classifier.name) != recipe.network:
+        raise RochelobeError(f"{recipe.start_from} holds the network {name}, not {recipe.network}")
+    if len({star.held_out for star in stars}) < 2:
+        raise RochelobeError(f"{len(stars)} stars are too few: about one in eight is held out for validation")
+
+
+def make_examples(
+    rng: Generator, stars: Sequence[LabelledStar], targets: dict[str, Floats], count: int, progress: Progress
+) -> list[Example]:
+    """Views that would not pass the gate are dropped, so there are somewhat fewer than `count`."""
+    views = iter(progress.track(draw_views(rng, stars, targets, count), count, description="Searching for periods"))
+    examples: list[Example] = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        while chunk := list(islice(views, SEARCH_CHUNK)):
+            examples += filter(None, pool.map(to_example, chunk))
+    return examples
+
+
+def fit_ranker(examples: Sequence[Example], recipe: Recipe, progress: Progress) -> Any:
+    taught = [(example.searched, example.exact) for example in examples if example.exact is not None]
+    features, present = ranker_inputs([searched for searched, _ in taught])
+    right = np.zeros((len(taught), CANDIDATES + 1), np.float32)
+    for row, (_, exact) in zip(right, taught, strict=True):
+        row[: len(exact)], row[-1] = exact, not exact.any()
+    ranker = _reload(recipe.start_from, RANKER_FILE) if recipe.start_from else build_ranker(features[present > 0])
+    return _fit(ranker, [features, present], right, _any_right_loss, recipe, progress)
+
+
+def folds_and_targets(ranker: Any, examples: Sequence[Example]) -> tuple[list[Floats32], Floats32]:
+    """Folds at the periods that the ranker chooses, its mistakes included."""
+    searched = [example.searched for example in examples]
+    chunks = (searched[start : start + SEARCH_CHUNK] for start in range(0, len(searched), SEARCH_CHUNK))
+    parts = [classifier_inputs(choose_periods(ranker, chunk)) for chunk in chunks]
+    inputs = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    return inputs, np.array([example.target for example in examples], np.float32)
+
+
+def fit_classifier(inputs: list[Floats32], targets: Floats32, recipe: Recipe, progress: Progress) -> Any:
+    start = recipe.start_from
+    classifier = _reload(start, CLASSIFIER_FILE) if start else build_classifier(recipe.network, inputs[1])
+    return _fit(classifier, inputs, targets, keras.losses.CategoricalCrossentropy(from_logits=True), recipe, progress)
+
+
+def fit_temperature(classifier: Any, inputs: list[Floats32], targets: Floats32) -> float:
+    """The divisor of the logits that makes probabilities truest on stars that the network has not seen."""
+    logits = predict(classifier, inputs)
+    best = minimize_scalar(lambda t: -(targets * log_softmax(logits / t, axis=1)).sum(), bounds=(0.5, 4))
+    return round(float(best.x), 3)
+
+
+def _reload(folder: Path, name: str) -> Any:
+    return keras.saving.load_model(folder / name, compile=False)
+
+
+def _any_right_loss(right: Any, logits: Any) -> Any:
+    """Several candidates can be the same, right period: it is their total probability that counts."""
+    return -keras.ops.log(keras.ops.sum(right * keras.ops.softmax(logits), axis=-1) + 1e-6)
+
+
+def _fit(network: Any, inputs: list[Floats32], targets: Floats32, loss: Any, recipe: Recipe, progress: Progress) -> Any:
+    """Returns the network without its optimiser, whose state would triple the file."""
+    from_paper = network.name in NETWORKS and network.name != OWN_NETWORK
+    batch_size, rate = (PAPER_BATCH_SIZE, PAPER_LEARNING_RATE) if from_paper else (BATCH_SIZE, LEARNING_RATE)
+    steps = recipe.passes * -(-len(targets) // batch_size)
+    schedule = keras.optimizers.schedules.CosineDecay(FINE_TUNING_RATE if recipe.start_from else rate, steps)
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=WEIGHT_DECAY)
+    network.compile(optimizer, loss, steps_per_execution=16)
+    task = progress.add_task(f"Training {network.name}", total=recipe.passes)
+    advance = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: progress.advance(task))
+    network.fit(inputs, targets, batch_size=batch_size, epochs=recipe.passes, callbacks=[advance], verbose=0)
+    return keras.Model(network.inputs, network.output, name=network.name)
