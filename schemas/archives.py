@@ -127,7 +127,7 @@ class Inflating(io.RawIOBase):
     def _checked(self, read: Callable[[int], bytes], size: int) -> bytes:
         try:
             data = read(size)
-        except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
+        except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:  # type: ignore[misc]
             raise UnreadableError(f"the gzip data is truncated or damaged: {error}") from error
         self._given_bytes += len(data)
         _check_ratio(self._given_bytes, self._raw.tell())

@@ -1,0 +1,143 @@
+import csv
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import psutil
+import pytest
+from typer.testing import CliRunner
+
+from rochelobe.broker.cli import app
+from rochelobe.models.simulation.alerts import encode_ztf_alert
+from rochelobe.schemas.spectrum_alert import encode_spectrum
+from rochelobe.schemas.verdicts import MORPHOLOGIES
+from tests.support.alerts import simulated_alerts, simulated_spectrum, ztf_message, ztf_row
+from tests.support.archives import tarball
+from tests.support.installation import ROCHELOBE, rochelobe, wait_for
+
+
+def classify(*arguments):
+    return CliRunner().invoke(app, ["classify", *map(str, arguments)], catch_exceptions=False)
+
+
+def rows(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def modules_after(*arguments):
+    script = (
+        "import sys\nfrom rochelobe.broker.cli import main\ntry: main()\nfinally: print(*sys.modules, file=sys.stderr)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, check=True
+    )
+    return set(done.stderr.split())
+
+
+def test_help_imports_nothing_heavy():
+    assert not {"numpy", "pandas", "pydantic", "confluent_kafka", "redis"} & modules_after("--help")
+
+
+def test_classifying_spectra_never_imports_tensorflow(tmp_path):
+    (tmp_path / "cv.avro").write_bytes(encode_spectrum(simulated_spectrum("cv")))
+    assert {"lightgbm", "tensorflow", "keras"} & modules_after("classify", tmp_path) == {"lightgbm"}
+
+
+def test_alerts_and_their_table_get_the_verdicts_of_the_worker(tmp_path, site):
+    stars, alerts = simulated_alerts(5, seed=1)
+    values = [encode_ztf_alert(alert) for alert in alerts]
+    (tmp_path / "night.tar.gz").write_bytes(tarball({f"{number}.avro": value for number, value in enumerate(values)}))
+    epochs = [
+        row | {"object_id": a["objectId"]} for a in alerts for row in [*(a["prv_candidates"] or []), a["candidate"]]
+    ]
+    pd.DataFrame(epochs).to_csv(tmp_path / "table.csv")
+    from_alerts, from_table = (
+        {row["object_id"]: row for row in rows(classify(tmp_path / name, "--format", "jsonl"))}
+        for name in ("night.tar.gz", "table.csv")
+    )
+    assert from_alerts.keys() == stars.keys()
+    assert from_table == from_alerts
+
+    site.configure(worker={"batch_size": len(values), "batch_wait_s": 60})
+    with site.worker() as worker:
+        site.feed(worker, values)
+    tags = site.latest_tags()
+    assert tags.keys() == {name for name, row in from_alerts.items() if row["label"] in MORPHOLOGIES} != set()
+    for name, tag in tags.items():
+        assert all(tag[field] == pytest.approx(value, rel=1e-6) for field, value in from_alerts[name].items())
+
+
+def test_every_object_gets_a_line_and_a_bad_file_only_a_message(tmp_path):
+    (tmp_path / "a.avro").write_bytes(ztf_message(ztf_row(ssdistnr=0.0), object_id="rock"))
+    (tmp_path / "b\x1b.avro").write_bytes(ztf_message()[:-1])
+    (tmp_path / "c.csv").write_text("object_id,mjd,mag\nshort,59000,15\n")
+    (tmp_path / "d.csv").write_text("object_id,mjd,mag\nshort,59000,15\nshort,59001,15.2\n")
+    result = classify(tmp_path, "--format", "jsonl")
+    short, rock = rows(result)
+    assert (short["label"], "among 2 epochs" in short["reason"]) == ("undecided", True)
+    assert (rock["label"], "asteroid" in rock["reason"]) == ("undecided", True)
+    assert "b\\x1b.avro: the Avro container is truncated" in result.stderr
+    assert result.exit_code == 1
+
+
+def test_an_id_is_not_a_formula_in_csv(tmp_path):
+    (tmp_path / "a.avro").write_bytes(ztf_message(object_id='=HYPERLINK("x"),1'))
+    (row,) = csv.DictReader(io.StringIO(classify(tmp_path, "--format", "csv").stdout))
+    assert row["object_id"] == '\'=HYPERLINK("x"),1'
+
+
+def test_candidates_are_ranked_and_known_ones_marked(data, tmp_path):
+    files = data / "spectra/files"
+    arguments = (files / "lamost_dr7", files / "sdss_cv", "--candidates", "--format", "jsonl")
+    first, second = rows(classify(*arguments))
+    assert first["probabilities"]["cv_candidate"] >= second["probabilities"]["cv_candidate"]
+    (tmp_path / "known.csv").write_text(f"name,ra,dec\nV1 Tst,{second['ra_deg']},{second['dec_deg'] + 0.001}\n")
+    assert [row["known_as"] for row in rows(classify(*arguments, "--catalogue", tmp_path / "known.csv"))] == [
+        None,
+        "V1 Tst",
+    ]
+
+
+def test_many_files_on_two_processes_keep_their_order(tmp_path):
+    contents = {f"{number:04}.avro": ztf_message(object_id=f"{number:04}") for number in range(1300)}
+    (tmp_path / "night.tar").write_bytes(tarball(contents, compressed=False))
+    result = classify(tmp_path, "--jobs", 2, "--format", "jsonl")
+    assert [row["object_id"] + ".avro" for row in rows(result)] == list(contents)
+
+
+def test_a_missing_config_is_one_line(tmp_path):
+    done = rochelobe("run", cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n"), "rochelobe.toml" in done.stderr) == (1, 1, True)
+
+
+def test_the_demo_shows_tags_of_both_kinds(tmp_path):
+    done = rochelobe("demo", "--format", "jsonl", env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert done.returncode == 0, done.stderr
+    assert {row["label"] for row in rows(done)} >= {"cv_candidate", *MORPHOLOGIES}
+    assert not list(tmp_path.glob("rochelobe*"))
+
+
+def test_the_demo_plays_files_and_names_dead_letters(tmp_path):
+    (tmp_path / "cv.avro").write_bytes(encode_spectrum(simulated_spectrum("cv")))
+    (tmp_path / "late.avro").write_bytes(ztf_message(ztf_row(jd=3e6)))
+    done = rochelobe("demo", tmp_path)
+    assert "cv_candidate" in done.stdout
+    assert "late.avro: dead letter: the alert's time" in done.stderr
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_demo_cleans_up(tmp_path, interruption):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    demo = subprocess.Popen(
+        [ROCHELOBE, "demo"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+    assert demo.stdout.readline().startswith("object")
+    (server,) = wait_for(psutil.Process(demo.pid).children)
+    demo.send_signal(interruption)
+    assert "Traceback" not in demo.communicate(timeout=60)[1]
+    assert not server.is_running()
+    assert not list(tmp_path.glob("rochelobe*"))

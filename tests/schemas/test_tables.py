@@ -1,0 +1,151 @@
+import gzip
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rochelobe.schemas.catalogues import read_catalogue
+from rochelobe.schemas.errors import RochelobeError, UnreadableError
+from rochelobe.schemas.lamost_catalogue import read_selection
+from rochelobe.schemas.light_curve import njy_to_mag
+from rochelobe.schemas.tables import read_table
+from rochelobe.schemas.times import barycentric_mjd
+from rochelobe.schemas.verdicts import Unusable
+
+CLEAN = "object_id,mjd,band,mag,mag_err\n007,59000.25,g,15.5,0.02\nNA,59001.5,r,16.25,0.03\n007,59002.75,r,15.0,0.02\n"
+AS_SAVED = {
+    "clean": CLEAN.encode(),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "thousands": CLEAN.replace(",", "\t").replace("\t59", "\t59,").encode(),
+    "spaces and a commented header": b"# " + CLEAN.replace(",", "   ").encode(),
+    "pipes and blanks": CLEAN.replace(",", " | ").encode(),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "byte order mark, CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old Mac": CLEAN.replace("\n", "\r").encode(),
+    "title and empty rows": ("Étoiles, 2024\n\n" + CLEAN.replace("\n", "\n,,,,\n\n# seen\n")).encode("cp1252"),
+    "other names": CLEAN.replace("object_id,mjd,band,mag,mag_err", '"Object ID",MJD (d),Filter,MAG,magerr').encode(),
+    "full dates": CLEAN.replace("mjd", "JD")
+    .replace("59000.25", "2459000.75")
+    .replace("59001.5", "2459002")
+    .replace("59002.75", "2459003.25")
+    .encode(),
+    "trailing separators": CLEAN.replace("2\n", "2,\n").encode(),
+    "header repeated": CLEAN.replace("NA,", "object_id,mjd,band,mag,mag_err\nNA,").encode(),
+    "sentinel and blank": (CLEAN + "007,59005,g,99.999,0\n007,59006,g,,\n").encode(),
+}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_a_table_as_people_save_it(form):
+    first, second = read_table("t.csv", AS_SAVED[form])
+    assert (first.object_id, second.object_id, first.time_system) == ("007", "NA", "JD_UTC")
+    assert (first.mjd.tolist(), first.band.tolist()) == ([59000.25, 59002.75], ["g", "r"])
+    assert njy_to_mag(first.flux_njy) == pytest.approx([15.5, 15.0])
+    assert first.flux_err_njy / first.flux_njy == pytest.approx([0.02 / 1.0857] * 2, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("column", "time", "system"),
+    [
+        ("mjd", 59000, "BJD_TDB"),
+        ("jd", 2459000.5, "BJD_TDB"),
+        ("hjd", 2459000.5, "HJD"),
+        ("hmjd", 59000, "HJD"),
+        ("bjd", 2459000.5, "BJD_TDB"),
+    ],
+)
+def test_times_are_corrected_once(column, time, system):
+    (curve,) = read_table("dir/V1 Cas.csv", f"{column},mag,ra,dec,period_days\n{time},15,10,20,0.4".encode())
+    expected = barycentric_mjd(np.array([59000.0]), 10, 20) if column in ("mjd", "jd") else [59000]
+    assert (curve.object_id, curve.time_system, curve.period_days) == ("V1 Cas", system, 0.4)
+    assert curve.mjd == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_bad_cell_spoils_only_its_object():
+    first, second = read_table("t.csv", ("title\n" + CLEAN.replace("16.25", "sixteen")).encode())
+    assert len(first) == 2
+    assert second == Unusable("NA", "line 4: mag 'sixteen' is not a value that this column can hold")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("object_id,time,mag\na,1,2", "needs mjd"),
+        ("mjd,mag\n", "no rows"),
+        ("mjd,mag,MAG\n1,2,3", "2 columns named mag"),
+        ("mjd,mag\n59000,15\n59001,15,5", "line 3 has more"),
+        ("object_id,mjd,mag\n3.13875E+17,59000,15", "rounded as a number"),
+        ("PAR1 cut", "Parquet file is truncated"),
+    ],
+)
+def test_a_table_that_cannot_be_read_says_why(text, complaint):
+    with pytest.raises(UnreadableError, match=complaint):
+        read_table("t.csv", text.encode())
+
+
+def test_a_shortened_julian_date_is_not_guessed_at():
+    (entry,) = read_table("t.csv", b"hjd,mag\n9000.5,15")
+    assert "shortened Julian date" in entry.reason
+
+
+def test_long_ids_survive_a_column_with_a_null():
+    frame = pd.DataFrame({"object_id": pd.array([2**58 + 1, None], "Int64"), "mjd": 59000.0, "mag": 15.0})
+    curve, nameless = read_table("t.parquet", frame.to_parquet())
+    assert curve.object_id == str(2**58 + 1)
+    assert nameless.reason.startswith("row 2: object_id must be")
+
+
+@pytest.mark.parametrize("negative", ["f", "F", "0", "-1", "-1.0", "FALSE"])
+def test_a_ztf_history(negative):
+    header = "object_id,jd,fid,magpsf,sigmapsf,isdiffpos,magnr,distnr,diffmaglim\n"
+    rows = f"a,2459000.5,1,18,0.1,{negative},16,,20\na,2459001.5,1,,,,,,20\nfar,2459000.5,2,18,0.1,t,16,9,20"
+    curve, far = read_table("t.csv", (header + rows).encode())
+    assert (curve.is_limit.tolist(), curve.time_system) == ([False, True], "JD_UTC")
+    assert njy_to_mag(curve.flux_njy) == pytest.approx([16.1873, 16], abs=1e-4)
+    assert (far.is_fault, "reference star" in far.reason) == (False, True)
+
+
+def test_spectra_as_lists_or_as_a_row_for_each_pixel():
+    frame = pd.DataFrame(
+        {"spectrum_id": ["s"], "wavelength": [[4000.0, 4001.0]], "flux": [[1.0, 2.0]], "ivar": [[0, 1]]}
+    )
+    pixels = frame.explode(["wavelength", "flux", "ivar"])
+    for data in (frame.to_parquet(), frame.to_csv().encode(), pixels.to_csv().encode()):
+        (spectrum,) = read_table("t", data)
+        assert (spectrum.spectrum_id, spectrum.wavelength_angstrom.tolist()) == ("s", [4000, 4001])
+        np.testing.assert_array_equal(spectrum.flux, [np.nan, 2])
+
+
+@settings(max_examples=150)
+@given(st.integers(0, len(CLEAN)), st.binary(max_size=5) | st.sampled_from([b'"', b"\0", b"inf", b"1e999", b"\n"]))
+def test_a_garbled_table_is_refused_or_gives_finite_values(at, inserted):
+    with suppress(UnreadableError):
+        for entry in read_table("t.csv", CLEAN.encode()[:at] + inserted + CLEAN.encode()[at:]):
+            assert isinstance(entry, Unusable) or np.isfinite(entry.mjd + entry.flux_njy).all()
+
+
+def test_a_catalogue_matches_within_five_arcseconds_across_ra_zero_and_the_pole(tmp_path):
+    path = tmp_path / "cvs.csv"
+    path.write_text("Name;RAJ2000;DEJ2000;kind\nzero;359,9995;0;\npole;0;89,9995;\nno;50;50;not_cv\n")
+    catalogue = read_catalogue(path)
+    assert [catalogue.match(*at) for at in [(0.0005, 0), (0.001, 0), (180, 89.9995), (50, 50), (None, None)]] == [
+        *("zero", None, "pole", None, None)
+    ]
+    path.write_text("name,ra,dec\nx,10:00:00,+20:00:00\n")
+    with pytest.raises(RochelobeError, match=r"line 2.*degrees"):
+        read_catalogue(path)
+
+
+def test_lamosts_catalogue_chooses_spectra_and_urls(tmp_path, monkeypatch):
+    monkeypatch.setattr("rochelobe.schemas.lamost_catalogue._PART_BYTES", 40)
+    path = tmp_path / "dr7.csv.gz"
+    path.write_bytes(
+        gzip.compress(b"obsid|snrg|snrr|class\n1|20|1|STAR\n2|1|2|STAR\n3|20|20|QSO\n4|-9999|30|Unknown\n")
+    )
+    assert read_selection(path).obsids.tolist() == [1, 2, 3, 4]
+    selection = read_selection(path, ["star", "unknown"], min_snr=5)
+    assert [selection.holds(f"lamost:dr7:{obsid}") for obsid in range(1, 6)] == [True, False, False, True, False]
+    assert [selection.may_hold(f"http://localhost/{last}") for last in ("1", "2", "a.tar.gz")] == [True, False, True]

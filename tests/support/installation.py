@@ -1,0 +1,140 @@
+"""One Rochelobe installation on the tests' servers, under a namespace of its own."""
+
+import itertools
+import os
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import tomli_w
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, ResourceType
+
+from rochelobe.broker.config import load_config
+from rochelobe.broker.kafka_clients import MAX_KAFKA_MESSAGE_BYTES, create_topics, lag, observer
+from rochelobe.broker.store import HISTORY, Store
+from rochelobe.broker.subscriber import read_topics
+from rochelobe.broker.worker import Worker
+from rochelobe.schemas.tags import decode_tag
+
+ROCHELOBE = str(Path(sys.executable).with_name("rochelobe"))
+PARTITIONS = 3
+
+
+def rochelobe(*arguments, **options):
+    return subprocess.run([ROCHELOBE, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def wait_for(condition, timeout_s=120):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout_s} s"
+        time.sleep(0.05)
+    return result
+
+
+class Installation:
+    def __init__(self, folder, kafka_settings, redis_url, is_embedded=False, **settings):
+        self.namespace = f"t{uuid.uuid4().hex[:8]}"
+        self.alerts_topic = f"ztf_{self.namespace}_20260101_programid1"
+        self.path = folder / f"{self.namespace}.toml"
+        self._is_embedded = is_embedded
+        self._producer = Producer(kafka_settings | {"message.max.bytes": MAX_KAFKA_MESSAGE_BYTES, "log_level": 0})
+        self._admin = AdminClient(kafka_settings | {"log_level": 0})
+        self._next_partition = itertools.cycle(range(PARTITIONS))
+        self._settings = {
+            "namespace": self.namespace,
+            "kafka": kafka_settings | {"topic.metadata.refresh.interval.ms": 1000},
+            "redis": {"url": redis_url},
+            "streams": [{"name": "ztf", "topics": [f"^ztf_{self.namespace}_.*_programid1$"]}],
+            "output": {"create_topics": not is_embedded, "partitions": PARTITIONS},
+            "worker": {"batch_wait_s": 0.02},
+        }
+        self.configure(**settings)
+        create_topics(self.config)
+        self.create_topic(self.alerts_topic)
+        for _, topic in self.config.topics if is_embedded else ():
+            self.create_topic(topic)
+
+    def configure(self, **settings):
+        for name, value in settings.items():
+            self._settings[name] = self._settings.get(name, {}) | value if isinstance(value, dict) else value
+        self.path.write_text(tomli_w.dumps(self._settings))
+        self.config = load_config(self.path)
+
+    def create_topic(self, topic):
+        if self._is_embedded:
+            self._producer.list_topics(topic, timeout=30)
+        else:
+            roomy = {"max.message.bytes": str(MAX_KAFKA_MESSAGE_BYTES)}
+            self._admin.create_topics([NewTopic(topic, PARTITIONS, config=roomy)])[topic].result()
+
+    def limit_message_size(self, topic, size_bytes):
+        limit = ConfigEntry("max.message.bytes", str(size_bytes), incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=[limit])
+        self._admin.incremental_alter_configs([resource])[resource].result()
+
+    def send(self, values, topic=None, **options):
+        """Dealt over the partitions with no regard to the object, as ZTF does."""
+        errors = []
+        for value in values:
+            place = {"partition": next(self._next_partition)} | options
+            self._producer.produce(
+                topic or self.alerts_topic, value, on_delivery=lambda e, _: errors.append(e), **place
+            )
+        self._producer.flush()
+        assert not any(errors), errors
+
+    def worker(self):
+        return Worker(self.config)
+
+    def feed(self, worker, values, topic=None, **options):
+        """Send the messages, and step the worker until it has taken as many."""
+        self.send(values, topic, **options)
+        work_through(worker, len(values))
+
+    def lag(self):
+        behind = 0
+        for source in self.config.sources:
+            with observer(source.kafka) as consumer:
+                behind += lag(consumer, source)
+        return behind
+
+    def messages(self, topic):
+        with observer(self.config.kafka) as consumer:
+            return list(read_topics(consumer, [topic], "earliest", follow=False))
+
+    def tags(self, kind="morphology"):
+        tags = [decode_tag(message.value()) for message in self.messages(getattr(self.config.topics, kind))]
+        return sorted(tags, key=lambda tag: tag["revision"])
+
+    def latest_tags(self, kind="morphology"):
+        return {tag.get("object_id") or tag["spectrum_id"]: tag for tag in self.tags(kind)}
+
+    def dead_letters(self):
+        return self.messages(self.config.topics.dead_letter)
+
+    def entries(self):
+        with closing(Store(self.config)) as store:
+            return {entry.key.identity: entry for entry in store.load(list(filter(None, store.scan())))}
+
+    def histories(self):
+        return {name: entry.fields[HISTORY] for name, entry in self.entries().items() if HISTORY in entry.fields}
+
+    def run(self, *arguments, **options):
+        return rochelobe(*arguments, env=self._environment(), **options)
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen([ROCHELOBE, *map(str, arguments)], env=self._environment(), text=True, **options)
+
+    def _environment(self):
+        return os.environ | {"ROCHELOBE_CONFIG": str(self.path), "XDG_STATE_HOME": str(self.path.parent)}
+
+
+def work_through(worker, n_messages, timeout_s=200):
+    deadline = time.monotonic() + timeout_s
+    while (n_messages := n_messages - worker.step()) > 0:
+        assert time.monotonic() < deadline, f"{n_messages} messages never came"
