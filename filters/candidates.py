@@ -40,22 +40,22 @@ CANDIDATE = np.dtype(
 
 
 def describe(series: Series, flux: Floats32, dips: np.ndarray) -> tuple[np.ndarray, Floats32]:
-    """A `CANDIDATE` for each of `dips`, and the offsets of the bands that go with it."""
+    """A `CANDIDATE` for each of `dips`, and the gains of the bands that go with it."""
     candidates = np.zeros(len(dips), CANDIDATE)
-    offsets = np.zeros((len(dips), series.band.max() + 1), f4)
+    gains = np.ones((len(dips), series.band.max() + 1), f4)
     candidates["frequency"] = dips["frequency"]
     candidates["model"][:, fit.PHASE] = dips["phase"]
     candidates["model"][:, fit.SEPARATION] = 0.5
     candidates["model"][:, fit.LOG_WIDTH] = np.log(np.minimum(WIDTH_PER_BOX * dips["width"], fit.MAX_WIDTH))
     turns, aligned, phase, residual, trust = np.empty((5, len(series)), f4)
     lever, slopes = (series.days / series.span_days).astype(f4), np.empty((fit.PARAMETERS, len(series)), f4)
-    fold = Fold(turns, lever, aligned, series.weight, series.band, offsets[0].copy(), phase, residual, trust, slopes)
-    _describe(series.days, flux, fold, candidates, offsets)
-    return candidates, offsets
+    fold = Fold(turns, lever, aligned, series.weight, series.band, gains[0].copy(), phase, residual, trust, slopes)
+    _describe(series.days, flux, fold, candidates, gains)
+    return candidates, gains
 
 
 @kernel
-def _describe(days: Floats, flux: Floats32, fold: Fold, candidates: np.ndarray, offsets: Floats32) -> None:
+def _describe(days: Floats, flux: Floats32, fold: Fold, candidates: np.ndarray, gains: Floats32) -> None:
     waves = np.zeros((2 * HARMONICS + 1, len(days)), np.float32)
     for row in range(len(candidates)):
         candidate = candidates[row]
@@ -65,8 +65,8 @@ def _describe(days: Floats, flux: Floats32, fold: Fold, candidates: np.ndarray, 
             fold.flux[i] = flux[i]
         candidate["robust_variance"] = fit_eclipses(fold, candidate["model"], candidate["errors"])
         candidate["frequency"] += candidate["model"][fit.DRIFT] / (days[-1] - days[0])
-        for band in range(len(fold.offsets)):
-            offsets[row, band], fold.offsets[band] = fold.offsets[band], 0
+        for band in range(len(fold.gains)):
+            gains[row, band], fold.gains[band] = fold.gains[band], 1
         _measure_residuals(days, fold, candidate)
         _fit_harmonics(fold, waves, candidate)
 
@@ -118,7 +118,7 @@ def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
         if term < 2 * len(candidate["clumping"]):
             mean = dot(waves[term], waves[terms], fold.weight) / count
             candidate["clumping"][term // 2] += mean * mean
-    solution = solve(waves, fold.flux, fold.weight, stiffness, np.zeros(terms + 1))
+    solution = solve(waves, fold.flux, fold.trust, stiffness, np.zeros(terms + 1))
     for term in range(terms + 1):
         amplitude = f4(solution[term, terms + 1])
         if term < terms:

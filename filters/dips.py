@@ -15,7 +15,7 @@ DIP = np.dtype([("frequency", "f8"), ("gain", "f8"), ("phase", "f8"), ("width", 
 
 def find_dips(days: Floats, signal: Floats32, weight: Floats32, frequencies: Floats) -> np.ndarray:
     """One `DIP` for each orbital frequency. `signal` is weight times flux, and sums to zero."""
-    dips = np.empty((len(frequencies), len(DIP)))
+    dips = np.empty((len(frequencies), DIP.itemsize // 8))
     dips[:, 0] = frequencies
     _search(days, signal, weight, dips)
     return dips.view(DIP)[:, 0]

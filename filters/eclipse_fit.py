@@ -1,4 +1,4 @@
-"""Fit a fold with two bell-shaped eclipses and an ellipsoidal wave, refining its frequency and the bands' offsets.
+"""Fit a fold with two bell-shaped eclipses and an ellipsoidal wave, refining its frequency and the bands' levels.
 
 flux = level - primary * bell(phase / width) - secondary * bell((phase - separation) / width) - wave * cos(4 pi phase)
 """
@@ -13,15 +13,16 @@ from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
 LEVEL, PRIMARY, SECONDARY, WAVE, PHASE, DRIFT, SEPARATION, LOG_WIDTH = range(8)
 PARAMETERS = 8
-ITERATIONS = 7
+ITERATIONS = 8
 SECONDARY_SEARCH_ITERATION = 2
-OFFSET_ITERATIONS = (1, 4)
+ALIGNING_ITERATIONS = (1, 3, 5)
 MIN_WIDTH, MAX_WIDTH = 0.003, 0.5  # from mid-eclipse to last contact, in turns
 OUTLIER_FREEDOM = 5.0  # of the Student's t distribution of the residuals
 SHAPE_ERROR = 0.1  # of the depth: no real eclipse is exactly a bell
 SEPARATION_SPREAD = 0.01
 ECCENTRIC_MARGIN = 14.0  # in chi-squared, by which a secondary eclipse must prefer another phase to one half
 SECONDARY_BINS = 256
+MAX_GAIN_STEP = 0.3
 MIN_VARIANCE = 1e-8
 
 f4 = np.float32
@@ -32,10 +33,10 @@ class Fold(NamedTuple):
 
     turns: Floats32  # phase at the starting frequency
     lever: Floats32  # time as a share of the span, from its middle
-    flux: Floats32  # less the fitted band offsets
+    flux: Floats32  # with the fitted gains applied
     weight: Floats32
     band: Ints
-    offsets: Floats32
+    gains: Floats32  # one a band
     phase: Floats32  # from the primary minimum, -0.5 to 0.5
     residual: Floats32
     trust: Floats32  # the weight, lowered for outliers
@@ -57,12 +58,13 @@ def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
     stiffness, pull = np.zeros(PARAMETERS), np.zeros(PARAMETERS)
     usual_separation, variance = 0.5, spread * spread
     for iteration in range(ITERATIONS):
-        _evaluate(fold, model)
         if iteration == SECONDARY_SEARCH_ITERATION:
-            usual_separation = _place_secondary(fold, model, variance)
+            _put_deeper_first(model, errors)
             _evaluate(fold, model)
+            usual_separation = _place_secondary(fold, model, variance)
+        _evaluate(fold, model)
         variance = _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
-        if iteration == OFFSET_ITERATIONS[0] or iteration == OFFSET_ITERATIONS[1]:
+        if iteration in ALIGNING_ITERATIONS:
             _align_bands(fold)
         # Depths are drawn towards zero. Phase, drift and width are only held to steps over which the model is linear.
         width = np.exp(model[LOG_WIDTH])
@@ -76,13 +78,18 @@ def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
             model[p] += clip(solution[p, PARAMETERS], -2 * reach[p], 2 * reach[p])
             errors[p] = np.sqrt(abs(variance * solution[p, p]))
         model[LOG_WIDTH] = clip(model[LOG_WIDTH], np.log(MIN_WIDTH), np.log(MAX_WIDTH))
+    _put_deeper_first(model, errors)
+    _evaluate(fold, model)
+    return _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
+
+
+@kernel
+def _put_deeper_first(model: Floats, errors: Floats) -> None:
     if model[SECONDARY] > model[PRIMARY]:
         model[PRIMARY], model[SECONDARY] = model[SECONDARY], model[PRIMARY]
         errors[PRIMARY], errors[SECONDARY] = errors[SECONDARY], errors[PRIMARY]
         model[PHASE] += model[SEPARATION]
         model[SEPARATION] = 1 - model[SEPARATION]
-    _evaluate(fold, model)
-    return _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
 
 
 @kernel
@@ -150,16 +157,17 @@ def _weigh(fold: Fold, model: Floats, variance: float, doubt_outliers: bool) -> 
 
 @kernel
 def _align_bands(fold: Fold) -> None:
-    sums, weights = np.zeros(len(fold.offsets)), np.zeros(len(fold.offsets))
+    excess, total = np.zeros(len(fold.gains)), np.zeros(len(fold.gains))
     for i in range(len(fold.band)):
-        sums[fold.band[i]] += fold.trust[i] * fold.residual[i]
-        weights[fold.band[i]] += fold.trust[i]
-    for band in range(len(sums)):
-        sums[band] /= weights[band] + 1
-        fold.offsets[band] += sums[band]
+        excess[fold.band[i]] += fold.trust[i] * fold.residual[i]
+        total[fold.band[i]] += fold.trust[i] * (1 + fold.flux[i])
+    for band in range(len(excess)):
+        excess[band] = clip(excess[band] / (total[band] + 1), -MAX_GAIN_STEP, MAX_GAIN_STEP)
+        fold.gains[band] *= 1 - excess[band]
     for i in range(len(fold.band)):
-        fold.flux[i] -= sums[fold.band[i]]
-        fold.residual[i] -= sums[fold.band[i]]
+        change = excess[fold.band[i]] * (1 + fold.flux[i])
+        fold.flux[i] -= change
+        fold.residual[i] -= change
 
 
 @kernel

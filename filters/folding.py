@@ -57,7 +57,7 @@ def extremes(model: Floats) -> Floats:
 def fold(search: Search, row: int) -> Folded:
     series, candidate = search.series, search.candidates[row]
     phase = (series.days * candidate["frequency"] - candidate["model"][fit.PHASE]) % 1
-    flux = (1 + search.flux - search.band_offsets[row, series.band]) / extremes(candidate["model"])[2]
+    flux = (1 + search.flux) * search.band_gains[row, series.band] / extremes(candidate["model"])[2]
     return Folded(phase, flux, series.weight.astype(float))
 
 

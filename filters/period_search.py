@@ -36,7 +36,7 @@ class Search:
     series: Series
     flux: Floats32  # as fitted: bright outliers clipped
     candidates: np.ndarray  # of `CANDIDATE`, in pairs: a period, then its double
-    band_offsets: Floats32  # a row for each candidate
+    band_gains: Floats32  # a row for each candidate: the factors that best align the bands on its fold
     period_given: bool  # if so there is one pair, and its second member is the given period
 
 

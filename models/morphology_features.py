@@ -61,7 +61,7 @@ def _period_columns(search: Search) -> list[Floats]:
     frequency = np.abs(search.candidates["frequency"])
     return [
         -np.log(frequency),
-        np.arange(len(frequency)) % 2.0,
+        np.resize([0.0, 1.0], len(frequency)),
         np.log(np.minimum(frequency * search.series.span_days, MANY_ORBITS)),
         np.log(np.minimum(np.abs(frequency - np.round(frequency)), 0.05) + 0.002),  # near a daily alias
         np.log(np.minimum(np.abs(2 * frequency - np.round(2 * frequency)), 0.05) + 0.002),

@@ -42,10 +42,13 @@ def train_morphology(
     """Train a morphology model on labelled light curves and simulated stars."""
     from rochelobe.models.card import SHIPPED_MODELS
     from rochelobe.models.retraining import morphology_training as training
+    from rochelobe.models.retraining.morphology_card import Recipe
     from rochelobe.models.retraining.morphology_stars import read_stars
 
     start_from = SHIPPED_MODELS / "morphology" if fine_tune else None
-    recipe = training.Recipe(network, examples, passes, seed, start_from, credit or ())
+    recipe = Recipe(
+        network=network, examples=examples, passes=passes, seed=seed, start_from=start_from, credits=credit or ()
+    )
     stars = read_stars(curves, labels)
     with _progress() as progress:
         card = training.train_morphology(stars, out, recipe, progress)
@@ -70,3 +73,44 @@ def promote_morphology(
 
     new, old = promote(candidate, serving, "morphology", partial(promotion_score, read_stars(curves, labels)))
     typer.echo(f"Promoted to {serving}: it scores {new:.4f} against {old:.4f}")
+
+
+@app.command()
+def plot_morphology(
+    curves: Curves,
+    labels: Labels,
+    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the pictures.")],
+    model: Model = None,
+) -> None:
+    """Plot recall and precision against epochs, calibration and a gallery of folds, on the held-out stars."""
+    from rochelobe.models.retraining import morphology_plots
+    from rochelobe.models.retraining.morphology_stars import read_stars
+
+    stars = read_stars(curves, labels)
+    with _progress() as progress:
+        table = morphology_plots.plot_morphology(stars, model, out, progress)
+    typer.echo(table.to_string())
+
+
+@app.command()
+def compare_networks(
+    curves: Curves,
+    labels: Labels,
+    out: Annotated[Path, typer.Option(file_okay=False, help="A new folder for the seven models and the table.")],
+    folded: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Parquet table of folds.")] = None,
+    examples: Examples = 20_000,
+    passes: Passes = 5,
+    seed: Seed = 0,
+) -> None:
+    """Train the paper's six networks and ours alike, and compare them on the test split's trusted stars."""
+    from rochelobe.models.retraining import morphology_comparison as comparison
+    from rochelobe.models.retraining.morphology_card import Recipe
+    from rochelobe.models.retraining.morphology_stars import read_stars
+
+    trials = {"trusted": comparison.trusted_trial(read_stars(curves, labels, split="test"))}
+    if folded:
+        trials["folded"] = comparison.folded_trial(folded)
+    stars, recipe = read_stars(curves, labels), Recipe(examples=examples, passes=passes, seed=seed)
+    with _progress() as progress:
+        table = comparison.compare_networks(stars, trials, out, recipe, progress)
+    typer.echo(table.to_string())

@@ -1,11 +1,13 @@
-"""What a morphology model's card says of its data and its limits."""
+"""How a morphology model is made, and what its card says of that and of its limits."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from rochelobe.models.card import ModelCard
 from rochelobe.models.morphology_model import read_morphology_card
+from rochelobe.models.retraining.morphology_networks import OWN_NETWORK
 from rochelobe.models.retraining.morphology_stars import LabelledStar
 from rochelobe.models.simulation.binaries import library
 
@@ -34,15 +36,17 @@ LIMITS = [
 ]
 
 
-def draft_card(
-    stars: Sequence[LabelledStar],
-    network: str,
-    seed: int,
-    settings: dict[str, float],
-    examples: int,
-    credits: Sequence[str],
-    start_from: Path | None,
-) -> ModelCard:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recipe:
+    network: str = OWN_NETWORK
+    examples: int
+    passes: int
+    seed: int = 0
+    start_from: Path | None = None  # a model folder to fine-tune
+    credits: Sequence[str] = ()
+
+
+def draft_card(stars: Sequence[LabelledStar], recipe: Recipe, settings: dict[str, float]) -> ModelCard:
     """The card without its version and scores."""
     counts = Counter((star.survey, star.is_binary) for star in stars)
     surveys = sorted({star.survey for star in stars})
@@ -50,18 +54,23 @@ def draft_card(
     data += [
         f"{sum(star.morphology is not None for star in stars)} trusted morphologies",
         f"{len(library()['label'])} simulated binaries, and simulated impostors",
-        f"{examples} thinned and censored views; {sum(star.held_out for star in stars)} stars held out",
+        f"{recipe.passes} passes over {recipe.examples} thinned and censored views",
+        f"{sum(star.held_out for star in stars)} stars held out",
     ]
-    credits = [*credits, *(SURVEY_CREDITS[name] for name in surveys if name in SURVEY_CREDITS), SIMULATION_CREDIT]
-    if start_from:
-        parent = read_morphology_card(start_from)
+    credits = [
+        *recipe.credits,
+        *(SURVEY_CREDITS[name] for name in surveys if name in SURVEY_CREDITS),
+        SIMULATION_CREDIT,
+    ]
+    if recipe.start_from:
+        parent = read_morphology_card(recipe.start_from)
         data.append(f"fine-tuned from {parent.version}")
         credits = list(dict.fromkeys([*credits, *parent.credits]))
     return ModelCard(
         kind="morphology",
         version="",
-        recipe=network,
-        seed=seed,
+        recipe=recipe.network,
+        seed=recipe.seed,
         settings=settings,
         data=data,
         credits=credits,

@@ -29,8 +29,11 @@ NOISE_SHARE = 0.015
 GIVEN_PERIOD_SHARE = 0.14
 WRONG_PERIOD_SHARE = 0.06
 OTHER_CADENCE_SHARE = 0.3
-GROUP_BALANCE = 0.6  # a class of one survey is drawn in proportion to this power of its size
-LOOK_ALIKE_WEIGHT = 0.2
+GROUP_BALANCE = 0.5  # a class of one survey is drawn in proportion to this power of its size
+LOOK_ALIKE_WEIGHT = 0.5
+SHORT_LOOK_ALIKE_WEIGHT = 0.05  # under a day, many are contact binaries seen from above
+SINUSOIDAL = ("rrc", "dsct")  # the impostors that are hardest to tell from contact binaries
+SINUSOIDAL_WEIGHT = 2.0
 UNTRUSTED_PERIOD_WEIGHT = 0.3
 BINARY_WEIGHT = 2.0
 TRUSTED_MORPHOLOGY_WEIGHT = 2.0
@@ -107,7 +110,9 @@ def _draw_probabilities(stars: Sequence[LabelledStar]) -> Floats:
             weights[index] *= BINARY_WEIGHT if star.period_trusted else UNTRUSTED_PERIOD_WEIGHT
             weights[index] *= TRUSTED_MORPHOLOGY_WEIGHT if star.morphology else 1
         elif star.label in LOOK_ALIKES:
-            weights[index] *= LOOK_ALIKE_WEIGHT
+            weights[index] *= SHORT_LOOK_ALIKE_WEIGHT if (star.period_days or np.inf) < 1 else LOOK_ALIKE_WEIGHT
+        elif star.label in SINUSOIDAL:
+            weights[index] *= SINUSOIDAL_WEIGHT
     return np.asarray(weights / weights.sum())
 
 

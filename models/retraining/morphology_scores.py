@@ -32,6 +32,16 @@ RUBIN_YEARS = 2
 FALSE_TAG_COST = 3  # against one binary tagged with its exact period
 
 
+def validation_stars(stars: Sequence[LabelledStar]) -> list[LabelledStar]:
+    for held_out in (True, False):
+        if len({star.is_binary for star in stars if star.held_out == held_out and star.label not in LOOK_ALIKES}) < 2:
+            raise RochelobeError(
+                f"{len(stars)} stars are too few or too alike: about one in eight is held out, "
+                "and both parts need binaries and other stars"
+            )
+    return [star for star in stars if star.held_out]
+
+
 def outcomes(stars: Sequence[LabelledStar], viewer: Viewer, model: Path | None) -> pd.DataFrame:
     """A row for each star with the verdict on one view of it, the same view for every model."""
     rng = np.random.default_rng(0)
@@ -117,10 +127,7 @@ def promotion_score(stars: Sequence[LabelledStar], model: Path) -> float:
 
     A right tag has the exact period and the trusted morphology, where those are known.
     """
-    held_out = [star for star in stars if star.held_out]
-    if {star.is_binary for star in held_out if star.label not in LOOK_ALIKES} != {True, False}:
-        raise RochelobeError("the held-out stars, about one in eight, must include binaries and other stars: add more")
-    table = pd.concat(outcomes(held_out, viewer, model) for viewer in VIEWERS.values())
+    table = pd.concat(outcomes(validation_stars(stars), viewer, model) for viewer in VIEWERS.values())
     right = (
         table.tagged & (table.exact | ~table.has_orbit) & ((table.said == table.morphology) | (table.morphology == ""))
     )

@@ -10,8 +10,8 @@ import pandas as pd
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.frames import numbers, read_frame, texts
 from rochelobe.schemas.light_curve import LightCurve
-from rochelobe.schemas.tables import Unusable, read_table
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.schemas.tables import read_table
+from rochelobe.schemas.verdicts import MORPHOLOGIES, Unusable
 
 BINARY_LABELS = (*MORPHOLOGIES, "eclipsing_other")
 LOOK_ALIKES = ("rotational", "ellipsoidal")  # catalogues hide real binaries under these labels

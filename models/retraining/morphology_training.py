@@ -16,12 +16,12 @@ from scipy.special import log_softmax
 
 from rochelobe.models.card import ModelCard
 from rochelobe.models.morphology_features import CANDIDATES, FEATURES_VERSION
-from rochelobe.models.morphology_model import CLASSIFIER_FILE, RANKER_FILE, import_keras, load_model, predict
+from rochelobe.models.morphology_model import CLASSIFIER_FILE, RANKER_FILE, import_keras, predict, read_morphology_card
 from rochelobe.models.morphology_period import choose_periods, classifier_inputs, ranker_inputs
-from rochelobe.models.retraining.morphology_card import draft_card
+from rochelobe.models.retraining.morphology_card import Recipe, draft_card
 from rochelobe.models.retraining.morphology_examples import Example, draw_views, to_example
 from rochelobe.models.retraining.morphology_networks import NETWORKS, OWN_NETWORK, build_classifier, build_ranker
-from rochelobe.models.retraining.morphology_scores import scores_by_survey
+from rochelobe.models.retraining.morphology_scores import scores_by_survey, validation_stars
 from rochelobe.models.retraining.morphology_stars import LabelledStar
 from rochelobe.models.retraining.morphology_targets import class_targets
 from rochelobe.models.retraining.release import write_card
@@ -31,7 +31,7 @@ from rochelobe.schemas.errors import RochelobeError
 keras = import_keras()
 
 GATE = {"tag_above": 0.7, "reject_below": 0.1, "min_period_probability": 0.3}
-MIN_EXAMPLES = 200
+MIN_CHECKS = 100
 CALIBRATION_SHARE = 0.06
 SEARCH_CHUNK = 256
 BATCH_SIZE = 256
@@ -43,47 +43,56 @@ PAPER_LEARNING_RATE = 1e-3
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
-    network: str = OWN_NETWORK
-    examples: int = 150_000
-    passes: int = 15
-    seed: int = 0
-    start_from: Path | None = None  # a model folder to fine-tune
-    credits: Sequence[str] = ()
+class Lessons:
+    """All that a classifier is trained on, and the ranker that chose the periods of its folds."""
+
+    stars: Sequence[LabelledStar]
+    ranker: Any
+    training: tuple[list[Floats32], Floats32]
+    calibration: tuple[list[Floats32], Floats32]
+    label_scores: dict[str, dict[str, float]]
 
 
 def train_morphology(stars: Sequence[LabelledStar], folder: Path, recipe: Recipe, progress: Progress) -> ModelCard:
-    _check(stars, folder, recipe)
-    rng = np.random.default_rng(recipe.seed)
-    targets, label_scores = class_targets(rng, stars, progress)
-    examples = make_examples(rng, [star for star in stars if not star.held_out], targets, recipe.examples, progress)
-    held_out = [star for star in stars if star.held_out]
-    checks = make_examples(
-        rng, held_out, targets, max(int(CALIBRATION_SHARE * recipe.examples), MIN_EXAMPLES), progress
-    )
-    keras.utils.set_random_seed(recipe.seed)
-    ranker = fit_ranker(examples, recipe, progress)
-    classifier = fit_classifier(*folds_and_targets(ranker, examples), recipe, progress)
-    temperature = fit_temperature(classifier, *folds_and_targets(ranker, checks))
-    folder.mkdir(parents=True, exist_ok=True)
-    ranker.save(folder / RANKER_FILE)
-    classifier.save(folder / CLASSIFIER_FILE)
-    settings = {"features_version": FEATURES_VERSION, "temperature": temperature, **GATE}
-    card = draft_card(stars, classifier.name, recipe.seed, settings, len(examples), recipe.credits, recipe.start_from)
-    write_card(folder, card)
-    scores = scores_by_survey(held_out, folder, progress) | label_scores
-    return write_card(folder, card.model_copy(update={"scores": scores}))
-
-
-def _check(stars: Sequence[LabelledStar], folder: Path, recipe: Recipe) -> None:
+    refuse_used_folder(folder)
     if recipe.network not in NETWORKS:
         raise RochelobeError(f"no network is named {recipe.network}; choose from {', '.join(NETWORKS)}")
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise RochelobeError(f"{folder} exists already; name a new folder for the model")
-    if recipe.start_from and (name := load_model(recipe.start_from).classifier.name) != recipe.network:
-        raise RochelobeError(f"{recipe.start_from} holds the network {name}, not {recipe.network}")
-    if len({star.held_out for star in stars}) < 2:
-        raise RochelobeError(f"{len(stars)} stars are too few: about one in eight is held out for validation")
+    if recipe.start_from and (name := read_morphology_card(recipe.start_from).recipe) != recipe.network:
+        raise RochelobeError(f"the model to fine-tune is the network {name}, not {recipe.network}")
+    return train_classifier(prepare_lessons(stars, recipe, progress), folder, recipe, progress)
+
+
+def refuse_used_folder(folder: Path) -> None:
+    """Also makes it, so that a folder that cannot be written is known before the work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RochelobeError(f"cannot make the folder {folder}: {error}") from error
+    if any(folder.iterdir()):
+        raise RochelobeError(f"{folder} is not empty; name a new folder")
+
+
+def prepare_lessons(stars: Sequence[LabelledStar], recipe: Recipe, progress: Progress) -> Lessons:
+    rng, held_out = np.random.default_rng(recipe.seed), validation_stars(stars)
+    targets, label_scores = class_targets(rng, stars, progress)
+    examples = make_examples(rng, [star for star in stars if not star.held_out], targets, recipe.examples, progress)
+    checks = make_examples(rng, held_out, targets, max(int(CALIBRATION_SHARE * recipe.examples), MIN_CHECKS), progress)
+    ranker = fit_ranker(examples, recipe, progress)
+    return Lessons(stars, ranker, folds_and_targets(ranker, examples), folds_and_targets(ranker, checks), label_scores)
+
+
+def train_classifier(lessons: Lessons, folder: Path, recipe: Recipe, progress: Progress) -> ModelCard:
+    """Writes the whole model folder."""
+    classifier = fit_classifier(*lessons.training, recipe, progress)
+    temperature = fit_temperature(classifier, *lessons.calibration)
+    folder.mkdir(exist_ok=True)
+    lessons.ranker.save(folder / RANKER_FILE)
+    classifier.save(folder / CLASSIFIER_FILE)
+    settings = {"features_version": FEATURES_VERSION, "temperature": temperature, **GATE}
+    card = draft_card(lessons.stars, recipe, settings)
+    write_card(folder, card)  # scoring loads the folder as a worker would
+    scores = scores_by_survey(validation_stars(lessons.stars), folder, progress) | lessons.label_scores
+    return write_card(folder, card.model_copy(update={"scores": scores}))
 
 
 def make_examples(
@@ -104,6 +113,7 @@ def fit_ranker(examples: Sequence[Example], recipe: Recipe, progress: Progress) 
     right = np.zeros((len(taught), CANDIDATES + 1), np.float32)
     for row, (_, exact) in zip(right, taught, strict=True):
         row[: len(exact)], row[-1] = exact, not exact.any()
+    keras.utils.set_random_seed(recipe.seed)
     ranker = _reload(recipe.start_from, RANKER_FILE) if recipe.start_from else build_ranker(features[present > 0])
     return _fit(ranker, [features, present], right, _any_right_loss, recipe, progress)
 
@@ -118,6 +128,7 @@ def folds_and_targets(ranker: Any, examples: Sequence[Example]) -> tuple[list[Fl
 
 
 def fit_classifier(inputs: list[Floats32], targets: Floats32, recipe: Recipe, progress: Progress) -> Any:
+    keras.utils.set_random_seed(recipe.seed)
     start = recipe.start_from
     classifier = _reload(start, CLASSIFIER_FILE) if start else build_classifier(recipe.network, inputs[1])
     return _fit(classifier, inputs, targets, keras.losses.CategoricalCrossentropy(from_logits=True), recipe, progress)

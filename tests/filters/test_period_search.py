@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rochelobe.filters import periodogram
+from rochelobe.filters.dips import find_dips
+from rochelobe.filters.eclipse_fit import sine
+from rochelobe.filters.least_squares import solve
+from rochelobe.filters.period_search import search_periods
+from rochelobe.filters.series import prepare
+from tests.filters import oracle
+from tests.support.light_curves import ALGOL, CONTACT, DETACHED, ECCENTRIC, as_alerts, drift_turns, eclipses, observed
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def random_signal(seed, epochs=60, span_days=200.0):
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(size=epochs)
+    return np.sort(rng.uniform(-span_days / 2, span_days / 2, epochs)), (signal - signal.mean()).astype("f4")
+
+
+def best_drift(curve, period_days):
+    return drift_turns(1 / search_periods(prepare(curve)).candidates["frequency"], period_days, curve).min()
+
+
+@given(seeds, st.floats(20, 4000))
+@settings(max_examples=15)
+def test_the_spectrum_is_the_direct_sum(seed, span_days):
+    days, signal = random_signal(seed, span_days=span_days)
+    power, step = periodogram.power_spectrum(days, signal)
+    rows = np.linspace(0, len(power) - 1, 400).astype(int)
+    error = np.abs(np.sqrt(power[rows]) - np.sqrt(oracle.power(days, signal, rows * step))) / np.linalg.norm(signal)
+    assert len(power) * step == pytest.approx(periodogram.MAX_FREQUENCY, rel=0.02)
+    assert error[rows * step < periodogram.MAX_HARMONIC_FREQUENCY].max() < 0.06
+    assert error.mean() < 0.02
+
+
+@pytest.mark.parametrize("doubling", range(periodogram.DOUBLINGS))
+def test_each_harmonic_sum_peaks_where_the_direct_one_does(doubling):
+    series = prepare(observed(eclipses(0.5, 0, 0.02), 1.7, epochs=120, span_days=60))
+    signal = series.flux - series.flux.mean()
+    power, step = periodogram.power_spectrum(series.days, signal)
+    top = periodogram.MAX_HARMONIC_FREQUENCY / 2**doubling if doubling else periodogram.MAX_FREQUENCY
+    grid = np.arange(periodogram.MIN_FREQUENCY, top, step / 2**doubling)
+    expected = grid[oracle.harmonic_sum(series.days, signal, grid, 2**doubling).argmax()]
+    peaks = periodogram.harmonic_peaks(power, step, 3)[doubling]
+    assert np.abs(peaks - expected).min() < 1.5 * step / 2**doubling
+
+
+@given(seeds, st.floats(0.01, 10))
+@settings(max_examples=20)
+def test_dips_gain_what_a_search_of_every_box_gains(seed, frequency):
+    days, signal = random_signal(seed)
+    weight = np.random.default_rng(seed).uniform(0.2, 1, len(days))
+    weight = (weight / weight.mean()).astype("f4")
+    [dip] = find_dips(days, signal, weight, np.array([frequency]))
+    assert dip["gain"] == pytest.approx(oracle.dip_gain(days, signal, weight, frequency), rel=1e-3)
+
+
+@given(seeds)
+def test_least_squares_agrees_with_numpy(seed):
+    rng = np.random.default_rng(seed)
+    design, target, weight = rng.normal(size=(5, 40)), rng.normal(size=40), rng.uniform(0.1, 2, 40)
+    stiffness, pull = rng.uniform(0.1, 5, 5), rng.normal(size=5)
+    inverse = np.linalg.inv(design * weight @ design.T + np.diag(stiffness))
+    expected = np.column_stack([inverse, inverse @ (design * weight @ target + stiffness * pull)])
+    found = solve(design.astype("f4"), target.astype("f4"), weight.astype("f4"), stiffness, pull)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@given(st.floats(-8, 8, width=32))
+def test_the_quick_sine(turns):
+    assert sine(np.float32(turns)) == pytest.approx(np.sin(2 * np.pi * turns), abs=0.0012)
+
+
+@pytest.mark.parametrize(
+    ("shape", "period_days"), [(ALGOL, 2.31), (ECCENTRIC, 3.77), (eclipses(0.4, 0.15, 0.05), 0.61)]
+)
+def test_the_best_fit_is_the_period_that_brute_force_finds(shape, period_days):
+    series = prepare(observed(shape, period_days, epochs=250, span_days=60))
+    expected = oracle.best_frequency(series.days, series.flux, np.arange(0.5, 3, 2e-4) / period_days + 1e-5)
+    candidates = search_periods(series).candidates
+    found = candidates["frequency"][candidates["variance"] < 1.15 * candidates["variance"].min()]
+    assert np.abs(found - expected).min() * series.span_days < 0.05
+
+
+@pytest.mark.parametrize(
+    ("shape", "period_days"),
+    [
+        (CONTACT, 0.1013),
+        (CONTACT, 0.3341),
+        (CONTACT, 0.5011),  # beside a daily alias
+        (ALGOL, 1.0103),
+        (DETACHED, 4.123),
+        (ECCENTRIC, 11.37),
+        (eclipses(0.5, 0.1, 0.008), 7.91),
+        (ALGOL, 98.2),
+    ],
+)
+def test_the_orbit_is_among_the_candidates(shape, period_days):
+    assert best_drift(observed(shape, period_days, epochs=300), period_days) < 0.03
+
+
+@pytest.mark.parametrize(("shape", "period_days", "reference"), [(DETACHED, 2.87, 0.98), (CONTACT, 0.3712, 0.85)])
+def test_limits_count_as_measurements(shape, period_days, reference):
+    alerts = as_alerts(observed(shape, period_days), reference)
+    assert alerts.is_limit.mean() > 0.15
+    assert best_drift(alerts, period_days) < 0.05
+
+
+def test_outliers_in_both_directions_do_not_hide_the_orbit():
+    curve = observed(DETACHED, 1.913)
+    curve.flux_njy[[5, 60, 111]] *= 0.2
+    curve.flux_njy[[20, 90, 170]] *= 8
+    assert best_drift(curve, 1.913) < 0.05
+
+
+def test_a_rounded_period_is_refined():
+    curve = observed(DETACHED, 2.87342)
+    search = search_periods(prepare(replace(curve, period_days=2.87)), 2.87)
+    assert len(search.candidates) == 2
+    assert drift_turns(1 / search.candidates["frequency"][1], 2.87342, curve) < 0.01
