@@ -60,7 +60,9 @@ def test_alerts_and_their_table_get_the_verdicts_of_the_worker(tmp_path, site):
         for name in ("night.tar.gz", "table.csv")
     )
     assert from_alerts.keys() == stars.keys()
-    assert from_table == from_alerts
+    for name, row in from_alerts.items():  # alerts hold single-precision magnitudes
+        assert from_table[name]["label"] == row["label"]
+        assert from_table[name]["period_days"] == pytest.approx(row["period_days"], rel=1e-5)
 
     site.configure(worker={"batch_size": len(values), "batch_wait_s": 60})
     with site.worker() as worker:

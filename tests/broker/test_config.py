@@ -30,7 +30,7 @@ def load(tmp_path):
         (HOME + STREAM.replace("^ztf_.*_programid1$", "^.*"), "own topics"),
         (HOME + STREAM.replace("^ztf_", "^("), "pattern of the stream ztf"),
         ("[kafka]", "needs bootstrap.servers"),
-        (HOME + "oops", "line 3"),
+        (HOME + "oops\n", "line 3"),
     ],
 )
 def test_a_mistake_is_named(load, text, complaint):

@@ -33,9 +33,9 @@ def test_folders_gzip_under_any_name_and_tarballs_at_any_depth(tmp_path):
     assert found == {"a.fits": b"first second", "b.gz": b"b", "c": b"c", "absent": "No such file or directory"}
 
 
-@pytest.mark.parametrize(("compressed", "cut"), [(True, 7000), (True, -4), (False, 8000), (False, 5700)])
+@pytest.mark.parametrize(("compressed", "cut"), [(True, 1_500_000), (True, -4), (False, 8000), (False, 5700)])
 def test_a_cut_tarball_gives_its_whole_members_and_says_so(compressed, cut):
-    whole = tarball({"a": NOISE, "b": NOISE[::-1]}, compressed)
+    whole = tarball({"a": NOISE, "b": np.random.default_rng(0).bytes(2_000_000)}, compressed)
     found = outcomes(unpack(Member("t.tar", whole[:cut])))
     assert found["a"] == NOISE
     assert "truncated" in found["t.tar"]

@@ -45,7 +45,7 @@ class Installation:
         self._producer = Producer(kafka_settings | {"message.max.bytes": MAX_KAFKA_MESSAGE_BYTES, "log_level": 0})
         self._admin = AdminClient(kafka_settings | {"log_level": 0})
         self._next_partition = itertools.cycle(range(PARTITIONS))
-        self._settings = {
+        self.settings = {
             "namespace": self.namespace,
             "kafka": kafka_settings | {"topic.metadata.refresh.interval.ms": 1000},
             "redis": {"url": redis_url},
@@ -61,8 +61,8 @@ class Installation:
 
     def configure(self, **settings):
         for name, value in settings.items():
-            self._settings[name] = self._settings.get(name, {}) | value if isinstance(value, dict) else value
-        self.path.write_text(tomli_w.dumps(self._settings))
+            self.settings[name] = self.settings.get(name, {}) | value if isinstance(value, dict) else value
+        self.path.write_text(tomli_w.dumps(self.settings))
         self.config = load_config(self.path)
 
     def create_topic(self, topic):

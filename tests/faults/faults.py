@@ -1,0 +1,151 @@
+"""The faults. Each sends one round while it strikes, and checks that it did strike."""
+
+import signal
+from functools import partial
+
+import redis
+
+from tests.faults import victim
+from tests.support.installation import wait_for
+
+WRITING_STEPS = ("merge", "search", "spectra", "clear")
+
+
+def _die(how, exit_code, step, after, harness, random):
+    worker = harness.worker()
+    skip = random.randrange({"redis round trip": 8, "produce": 2}.get(step, 1))
+    worker.arm(victim.signal_at, step, after, skip, how)
+    harness.send_round()
+    worker.process.join(120)
+    assert worker.process.exitcode == exit_code
+
+
+def sigterm(harness, random):
+    _die(signal.SIGTERM, 0, random.choice(list(victim.STEPS)), False, harness, random)
+
+
+def worker_added_mid_batch(harness, random):
+    worker = harness.worker()
+    worker.arm(victim.stall_at, random.choice(WRITING_STEPS), 4)
+    harness.send_round()
+    worker.wait_for("stalled")
+    harness.worker("b")
+    harness.drain()
+    assert harness.workers["b"].end(signal.SIGTERM) == 0
+
+
+def worker_removed_mid_batch(harness, random):
+    second = harness.worker("b")
+    second.arm(victim.stall_at, random.choice(WRITING_STEPS), 60)
+    harness.worker()
+    wait_for(lambda: harness.members() == 2)
+    harness.send_round()
+    second.wait_for("stalled")
+    second.end()
+
+
+def two_workers_on_one_star(harness, random):
+    """One is held between reading a star and deciding on it, while the other moves the star on."""
+    workers = [harness.worker(name) for name in "ab"]
+    for worker, seconds in zip(workers, random.sample([0, 2], 2), strict=True):
+        worker.arm(victim.stall_at, "search", seconds)
+    wait_for(lambda: harness.members() == 2)
+    harness.send_round()
+    for worker in workers:
+        worker.wait_for("stalled")
+    harness.drain()
+    assert workers[1].end(signal.SIGTERM) == 0
+
+
+def batch_slower_than_the_poll_interval(harness, random):
+    worker = harness.worker()
+    worker.arm(victim.stall_at, random.choice(["search", "publish", "commit"]), victim.POLL_INTERVAL_S + 2)
+    harness.send_round()
+    worker.wait_for("stalled")
+
+
+def kafka_killed(harness, random):
+    worker = harness.worker()
+    worker.arm(victim.stall_at, random.choice(["merge", "publish", "commit"]), 0.5)
+    harness.send_round()
+    worker.wait_for("stalled")
+    harness.kafka.close()
+    harness.kafka.start()
+
+
+def redis_killed(harness, random):
+    worker = harness.worker()
+    worker.arm(victim.stall_at, random.choice(WRITING_STEPS), 0.5)
+    harness.send_round()
+    worker.wait_for("stalled")
+    harness.redis.close()
+    wait_for(lambda: "Redis" in worker.outage())
+    harness.redis.start()
+
+
+def redis_loses_power(harness, random):
+    worker, server = harness.worker(), harness.redis
+    worker.arm(victim.cut_power_at, random.choice(WRITING_STEPS), server.process.pid, server.folder, random.random())
+    harness.send_round()
+    worker.wait_for("cut")
+    server.close()
+    server.start()
+
+
+def redis_out_of_memory(harness, random):
+    worker = harness.worker()
+    with redis.Redis.from_url(harness.redis.url) as client:
+        client.config_set("maxmemory", 1)
+        harness.send_round()
+        wait_for(lambda: "maxmemory" in worker.outage())
+        client.config_set("maxmemory", 0)
+
+
+def registry_down(harness, random):
+    worker = harness.worker()
+    harness.registry.is_down = True
+    harness.send_round()
+    wait_for(lambda: "schema registry" in worker.outage())
+    harness.registry.is_down = False
+
+
+def output_refuses_writes(harness, random):
+    worker, topics = harness.worker(), harness.site.config.topics
+    topic = random.choice([topics.cv, topics.dead_letter])
+    harness.site.limit_message_size(topic, 64)
+    harness.send_round()
+    wait_for(lambda: topic in worker.outage())
+    if random.random() < 0.5:
+        worker.end()
+    harness.site.limit_message_size(topic, 1 << 20)
+
+
+def new_nightly_topic(harness, random):
+    harness.worker()
+    harness.topic = harness.site.alerts_topic.replace("20260101", f"{random.randrange(10**8):08}")
+    harness.site.create_topic(harness.topic)
+    harness.send_round()
+
+
+KILLS = {
+    f"kill -9 {'after' if after else 'before'} {step}": partial(_die, signal.SIGKILL, -signal.SIGKILL, step, after)
+    for step in victim.STEPS
+    for after in (False, True)
+}
+OTHERS = {
+    fault.__name__.replace("_", " "): fault
+    for fault in (
+        sigterm,
+        worker_added_mid_batch,
+        worker_removed_mid_batch,
+        two_workers_on_one_star,
+        batch_slower_than_the_poll_interval,
+        kafka_killed,
+        redis_killed,
+        redis_loses_power,
+        redis_out_of_memory,
+        registry_down,
+        output_refuses_writes,
+        new_nightly_topic,
+    )
+}

@@ -1,0 +1,45 @@
+"""Nothing is lost under faults. `make faults` runs the long test; FAULT_SEED chooses another order."""
+
+import os
+from random import Random
+
+import pytest
+
+from tests.faults.faults import KILLS, OTHERS
+from tests.faults.harness import Harness
+
+SEED = int(os.environ.get("FAULT_SEED", "1"))
+RUNS = 4
+KILL_REPEATS_PER_RUN = 2
+
+
+def survive(names, kafka, folder, seed, commits_early=False):
+    random = Random(seed)
+    with Harness(kafka, folder, len(names), seed, commits_early) as harness:
+        for name in names:
+            print(name, flush=True)
+            (KILLS | OTHERS)[name](harness, random)
+            harness.drain()
+        harness.compare_with_undisturbed_run()
+        return harness.site.tags()
+
+
+def test_a_few_faults_lose_nothing(apache_kafka, tmp_path):
+    kills = ["kill -9 after merge", "kill -9 after spectra", "kill -9 before clear"]
+    assert survive([*kills, "redis loses power", "registry down", "two workers on one star"], apache_kafka, tmp_path, 1)
+
+
+def test_committing_before_writing_is_caught(apache_kafka, tmp_path):
+    with pytest.raises(AssertionError, match="epochs were lost"):
+        survive(["kill -9 before merge"], apache_kafka, tmp_path, 1, commits_early=True)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("run", range(RUNS))
+def test_every_fault_loses_nothing(apache_kafka, tmp_path, run):
+    seed = SEED * RUNS + run
+    names = [*KILLS] * KILL_REPEATS_PER_RUN + [*OTHERS, "redis loses power", "redis loses power", "sigterm"]
+    Random(seed).shuffle(names)
+    assert survive(names, apache_kafka, tmp_path, seed, commits_early="FAULT_COMMIT_EARLY" in os.environ)
+    print(f"{len(names)} faults, nothing lost")

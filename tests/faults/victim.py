@@ -1,0 +1,144 @@
+"""A real worker in its own process, which can be told to come to harm at a chosen step."""
+
+import multiprocessing
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+import httpx
+
+from rochelobe.broker import worker
+from rochelobe.broker.cli.operate import run
+from rochelobe.broker.consumers import Consumers
+from rochelobe.broker.judge import Judge
+from rochelobe.broker.outage import OutageError
+from rochelobe.broker.publisher import Publisher
+from rochelobe.broker.store import Store
+
+# Everything between poll and commit. The last two strike inside a step: between writes, and with tags in flight.
+STEPS = {
+    "decode": (worker, "take_in"),
+    "merge": (Judge, "merge"),
+    "search": (Judge, "decide_stars"),
+    "spectra": (Judge, "decide_spectra"),
+    "publish": (Publisher, "deliver"),
+    "clear": (Store, "finish"),
+    "commit": (Consumers, "commit"),
+    "redis round trip": (Store, "_pipelined"),
+    "produce": (Publisher, "_produce"),
+}
+POLL_INTERVAL_S = 6
+
+# A new worker is forked from a process that has done the slow imports.
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["tests.faults.victim", "tensorflow", "keras"])
+
+
+class Victim:
+    def __init__(self, config_path, port, log_path, commits_early):
+        self.port = port
+        self._orders, inbox = _CONTEXT.Pipe()
+        self.process = _CONTEXT.Process(target=_main, args=(config_path, inbox, log_path, commits_early), daemon=True)
+        self.process.start()
+
+    def arm(self, harm, *arguments):
+        """Returns once the worker is running, between batches, with the harm in place."""
+        self._orders.send((harm, arguments))
+        self.wait_for("armed")
+
+    def wait_for(self, word):
+        assert self._orders.poll(180), f"the worker never said {word}"
+        assert self._orders.recv() == word
+
+    def outage(self):
+        reply = httpx.get(f"http://127.0.0.1:{self.port}/health")
+        return reply.text if reply.status_code == 503 else ""
+
+    def end(self, how=signal.SIGKILL):
+        if self.process.is_alive():
+            os.kill(self.process.pid, how)
+        self.process.join(120)
+        return self.process.exitcode
+
+
+def _main(config_path, inbox, log_path, commits_early):
+    os.dup2(os.open(log_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+    step, poll = worker.Worker.step, Consumers.poll
+
+    def step_after_orders(self):
+        if inbox.poll():
+            harm, arguments = inbox.recv()
+            harm(inbox, *arguments)
+            inbox.send("armed")
+        return step(self)
+
+    def poll_and_commit(self):
+        if batch := poll(self):
+            self.commit(batch)
+            time.sleep(0.6)  # for the commit to reach Kafka
+        return batch
+
+    worker.Worker.step = step_after_orders
+    if commits_early:
+        Consumers.poll = poll_and_commit
+    run(config_path)
+
+
+def _once(step, act, skip=0):
+    """Replace the call of `step` after the next `skip` with `act`, which is handed the real call."""
+    owner, name = STEPS[step]
+    real, calls = getattr(owner, name), iter(range(skip))
+
+    def replacement(*arguments):
+        if next(calls, None) is not None:
+            return real(*arguments)
+        setattr(owner, name, real)
+        return act(lambda: real(*arguments))
+
+    setattr(owner, name, replacement)
+
+
+def nothing(inbox):
+    pass
+
+
+def signal_at(inbox, step, after, skip, how):
+    def act(call):
+        result = call() if after else None
+        os.kill(os.getpid(), how)
+        return result if after else call()
+
+    _once(step, act, skip)
+
+
+def stall_at(inbox, step, seconds):
+    def act(call):
+        inbox.send("stalled")
+        time.sleep(seconds)
+        return call()
+
+    _once(step, act)
+
+
+def cut_power_at(inbox, step, redis_pid, redis_folder, seed):
+    """Redis dies with part of the next write on disk, having answered none of it."""
+
+    def cut(call):
+        (log,) = Path(redis_folder).glob("appendonlydir/*.incr.aof")
+        synced_bytes = log.stat().st_size
+        result = call()
+        if log.stat().st_size == synced_bytes:  # that was a read
+            _once("redis round trip", cut)
+            return result
+        os.kill(redis_pid, signal.SIGKILL)
+        os.truncate(log, random.Random(seed).randrange(synced_bytes, log.stat().st_size))
+        inbox.send("cut")
+        raise OutageError("Redis: power cut")
+
+    def begin(call):
+        _once("redis round trip", cut)
+        return call()
+
+    _once(step, begin)

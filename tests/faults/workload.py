@@ -1,0 +1,35 @@
+"""What the fault suite sends: rounds of messages in which every loss would show."""
+
+from dataclasses import replace
+
+from more_itertools import divide
+
+from rochelobe.models.simulation.alerts import encode_ztf_alert
+from rochelobe.schemas.spectrum_alert import encode_spectrum
+from tests.support.alerts import rubin_message, rubin_row, simulated_alerts, simulated_spectrum
+
+ROUNDS_PER_SKY = 6
+STARS_PER_SKY = 5
+
+
+def rounds(count, seed):
+    """Each has new epochs of stars on their way to a tag, a CV, a Rubin alert in a new schema, and rubbish."""
+    cv = simulated_spectrum("cv")
+    for number in range(count):
+        if number % ROUNDS_PER_SKY == 0:
+            parts = iter(divide(ROUNDS_PER_SKY, _each_epoch_once(seed * 10_000 + number)))
+        yield [
+            *next(parts),
+            encode_spectrum(replace(cv, spectrum_id=f"cv{number}")),
+            rubin_message(rubin_row(number), schema_id=1100 + number),
+            b"rubbish %d" % number,
+        ]
+
+
+def _each_epoch_once(seed):
+    """ZTF repeats 30 days of history in every alert, which would hide a lost one."""
+    told = set()
+    for alert in simulated_alerts(STARS_PER_SKY, seed)[1]:
+        history = [row for row in alert["prv_candidates"] or [] if (alert["objectId"], row["jd"]) not in told]
+        told.update((alert["objectId"], row["jd"]) for row in [*history, alert["candidate"]])
+        yield encode_ztf_alert(alert | {"prv_candidates": history})
