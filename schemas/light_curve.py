@@ -42,6 +42,7 @@ class LightCurve:
     ra_deg: float | None = None
     dec_deg: float | None = None
     period_days: float | None = None  # if known, it is refined and no search is made
+    is_cv: bool = False  # a spectrum says so, so the search allows for outbursts and shorter orbits
 
     def __post_init__(self) -> None:
         columns = (self.mjd, self.band, self.flux_njy, self.flux_err_njy, self.is_limit)

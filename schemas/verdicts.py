@@ -10,6 +10,7 @@ from rochelobe.schemas.light_curve import TimeSystem
 
 MORPHOLOGIES = ("detached", "semi_detached", "over_contact")
 TAG_LABELS = (*MORPHOLOGIES, "cv_candidate")
+BINNED_FLUX_RANGE_ANGSTROM = (3900.0, 8900.0)  # the bins are equal in the logarithm of wavelength
 
 MorphologyLabel = Literal["detached", "semi_detached", "over_contact", "not_eclipsing", "undecided"]
 CvLabel = Literal["cv_candidate", "not_cv", "undecided"]
@@ -37,6 +38,8 @@ class MorphologyVerdict:
     primary_minimum_err_days: float | None = None
     primary_depth_mag: float | None = None
     secondary_depth_mag: float | None = None
+    secondary_phase: float | None = None  # 0.5 in a circular orbit; None if no secondary eclipse is seen
+    median_mag: float | None = None  # in the band with the most detections
     maxima_difference_mag: float | None = None
     phase_coverage: float | None = None
     fold: list[float | None] = field(default_factory=list)  # relative flux in equal bins from the primary minimum
@@ -64,6 +67,7 @@ class CvVerdict:
     signal_to_noise: float | None = None
     state: Literal["emission", "absorption"] | None = None
     lines: list[LineEvidence] = field(default_factory=list)
+    binned_flux: list[float | None] = field(default_factory=list)  # of a candidate, relative to its median
 
 
 @dataclass(frozen=True, slots=True)
