@@ -23,6 +23,7 @@ from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, Unusable
 
 _CURVES_PER_BATCH = 512
 
+Refuse = Callable[[str, str], None]
 _Star = tuple[str, str]  # survey and id
 
 
@@ -45,35 +46,66 @@ class _Findings:
     refusals: list[tuple[str, str]] = field(default_factory=list)
 
 
-def classify_files(
-    sources: Sources, options: Options, refuse: Callable[[str, str], None]
-) -> Iterator[MorphologyVerdict | CvVerdict]:
-    """A verdict for every object. Stars come last, since any file may add to a star's light curve."""
-    histories: dict[_Star, History] = {}
-    skipped: dict[_Star, str] = {}
-    parts: dict[tuple[str, str], list[LightCurve]] = {}
-    with progress_bar("Reading", sources.total_bytes) as advance:
-        for found in map_chunks(partial(_read_chunk, options), sources.all_members(), options.jobs):
-            for refusal in found.refusals:
-                refuse(*refusal)
-            for history in found.histories:
-                star = (history.survey, history.object_id)
-                histories[star] = merge([histories.get(star, history), history])
-            for curve in found.curves:
-                parts.setdefault((curve.object_id, curve.time_system), []).append(curve)
-            skipped |= found.skipped
-            yield from (v for v in found.verdicts if not isinstance(v, CvVerdict) or sources.wants(v.spectrum_id))
-            advance(found.size_bytes)
-    curves = (
-        curve for group in (map(_joined, parts.values()), map(light_curve, histories.values())) for curve in group
-    )
-    with progress_bar("Searching for periods", lambda: len(parts) + len(histories)) as advance:
-        for batch in chunked(curves, _CURVES_PER_BATCH):
+@dataclass(slots=True)
+class _Stars:
+    """Any file may add to a star's light curve, so none is whole until all are read."""
+
+    histories: dict[_Star, History] = field(default_factory=dict)
+    parts: dict[tuple[str, str], list[LightCurve]] = field(default_factory=dict)
+    skipped: dict[_Star, str] = field(default_factory=dict)
+
+    def add(self, found: _Findings) -> None:
+        for history in found.histories:
+            star = (history.survey, history.object_id)
+            self.histories[star] = merge([self.histories.get(star, history), history])
+        for curve in found.curves:
+            self.parts.setdefault((curve.object_id, curve.time_system), []).append(curve)
+        self.skipped |= found.skipped
+
+    def curves(self) -> Iterator[LightCurve]:
+        yield from map(_joined, self.parts.values())
+        yield from map(light_curve, self.histories.values())
+
+    def dropped(self) -> Iterator[MorphologyVerdict]:
+        for (survey, object_id), reason in self.skipped.items():
+            if (survey, object_id) not in self.histories:
+                yield MorphologyVerdict(object_id=object_id, survey=survey, label="undecided", reason=reason)
+
+
+def classify_files(sources: Sources, options: Options, refuse: Refuse) -> Iterator[MorphologyVerdict | CvVerdict]:
+    """A verdict for every object, stars last."""
+    stars = _Stars()
+    for found in _read(sources, partial(_classify_chunk, options), options.jobs, refuse):
+        stars.add(found)
+        yield from (v for v in found.verdicts if not isinstance(v, CvVerdict) or sources.wants(v.spectrum_id))
+    with progress_bar("Searching for periods", lambda: len(stars.parts) + len(stars.histories)) as advance:
+        for batch in chunked(stars.curves(), _CURVES_PER_BATCH):
             yield from classify_light_curves(batch, options.morphology_model)
             advance(len(batch))
-    for (survey, object_id), reason in skipped.items():
-        if (survey, object_id) not in histories:
-            yield MorphologyVerdict(object_id=object_id, survey=survey, label="undecided", reason=reason)
+    yield from stars.dropped()
+
+
+def read_objects(
+    sources: Sources, options: Options, refuse: Refuse
+) -> Iterator[LightCurve | Spectrum | MorphologyVerdict | CvVerdict]:
+    """Every object as a classifier would be given it, or its verdict if none can be."""
+    stars = _Stars()
+    for found in _read(sources, partial(_read_chunk, options), options.jobs, refuse):
+        stars.add(found)
+        yield from (*found.spectra, *found.verdicts)
+    yield from stars.curves()
+    yield from stars.dropped()
+
+
+def _read(
+    sources: Sources, read_chunk: Callable[[Sequence[Member]], _Findings], jobs: int, refuse: Refuse
+) -> Iterator[_Findings]:
+    with progress_bar("Reading", sources.total_bytes) as advance:
+        for found in map_chunks(read_chunk, sources.all_members(), jobs):
+            for refusal in found.refusals:
+                refuse(*refusal)
+            yield found
+            advance(found.size_bytes)
 
 
 def _read_chunk(options: Options, members: Sequence[Member]) -> _Findings:
@@ -84,6 +116,11 @@ def _read_chunk(options: Options, members: Sequence[Member]) -> _Findings:
                 _add(found, item, member.name, options)
         except UnreadableError as error:
             found.refusals.append((member.name, str(error)))
+    return found
+
+
+def _classify_chunk(options: Options, members: Sequence[Member]) -> _Findings:
+    found = _read_chunk(options, members)
     if found.spectra:
         found.verdicts += classify_spectra(found.spectra, options.cv_model)
     return replace(found, spectra=[])
