@@ -1,6 +1,5 @@
 """Find cataclysmic variables among spectra."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,23 +11,14 @@ import numpy as np
 from scipy.special import expit
 
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.cv_features import (
-    BALMER,
-    HELIUM,
-    N_USED,
-    RECIPES,
-    STACKS,
-    Prepared,
-    centre_of,
-    equivalent_widths_angstrom,
-    feature_table,
-    prepare,
-)
-from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.models.cv_evidence import driving_lines, equivalent_widths_angstrom, state_of
+from rochelobe.models.cv_features import RECIPES, feature_table
+from rochelobe.models.cv_windows import BALMER, N_USED, Prepared, centre_of, prepare
+from rochelobe.schemas.arrays import Bools, Floats
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.spectral_grid import LINES_ANGSTROM, N_PIXELS, resample
 from rochelobe.schemas.spectrum import Spectrum
-from rochelobe.schemas.verdicts import CvVerdict, LineEvidence
+from rochelobe.schemas.verdicts import CvVerdict
 
 Regime = Literal["resolved", "coarse"]
 REGIMES: tuple[Regime, ...] = ("resolved", "coarse")
@@ -38,19 +28,12 @@ COARSE_STEP_PIXELS = 6  # samples 9 Angstrom apart at H-alpha cannot tell a disc
 MIN_COVERAGE = 0.25
 MIN_SIGNAL_TO_NOISE = 2.0
 LINE_CORE_PIXELS = 12
-MAX_LINES_SHOWN = 5
-MIN_CONTRIBUTION = 0.05
-CV_LINES = (*BALMER, *HELIUM, "He I 4922", "He I 7065")
 
 
 @dataclass(frozen=True, slots=True)
 class CvModel:
     card: ModelCard
     boosters: dict[Regime, lightgbm.Booster]
-
-
-def regime_of(step_pixels: float) -> Regime:
-    return "coarse" if step_pixels > COARSE_STEP_PIXELS else "resolved"
 
 
 def booster_path(folder: Path, regime: Regime) -> Path:
@@ -68,19 +51,26 @@ def _load(folder: Path, card_json: str) -> CvModel:
     card = ModelCard.model_validate_json(card_json)
     if card.recipe not in RECIPES:
         raise RochelobeError(f"{folder} was made by recipe {card.recipe!r}; this version knows {', '.join(RECIPES)}")
-    names, _ = feature_table(prepare(np.ones((1, N_PIXELS))), card.recipe)
+    names, _ = feature_table(prepare(np.ones((1, N_PIXELS)), np.array([False])), card.recipe)
     boosters = {}
     for regime in REGIMES:
         if missing := {f"{regime}_{name}" for name in ("threshold", "slope", "intercept")} - card.settings.keys():
             raise RochelobeError(f"the card in {folder} lacks the settings {', '.join(sorted(missing))}")
         path = booster_path(folder, regime)
-        try:
-            boosters[regime] = lightgbm.Booster(model_file=path)
-        except (lightgbm.basic.LightGBMError, ValueError) as error:
-            raise RochelobeError(f"{path} is not a LightGBM model: {error}") from error
+        boosters[regime] = _read_booster(path)
         if boosters[regime].feature_name() != booster_names(names):
             raise RochelobeError(f"{path} was trained on other features than this version measures; retrain it")
     return CvModel(card, boosters)
+
+
+def _read_booster(path: Path) -> lightgbm.Booster:
+    try:
+        text = path.read_text(encoding="utf-8")
+        if "end of trees" not in text:  # LightGBM would read past the end and crash
+            raise ValueError("it is cut short, or is another kind of file")
+        return lightgbm.Booster(model_str=text)
+    except (OSError, ValueError, lightgbm.basic.LightGBMError) as error:
+        raise RochelobeError(f"{path} cannot be read as a LightGBM model: {error}") from error
 
 
 def booster_names(names: list[str]) -> list[str]:
@@ -95,21 +85,26 @@ def classify_spectra(spectra: Sequence[Spectrum], model: Path | None = None) -> 
     return [verdict for batch in batches for verdict in _classify_batch(batch, loaded)]
 
 
-def judgeable(prepared: Prepared) -> np.ndarray:
+def judgeable(prepared: Prepared) -> Bools:
     """Whether enough of each spectrum is there, whatever its noise."""
     centres = np.array([centre_of(LINES_ANGSTROM[line]) for line in BALMER[:2]])
     cores, _ = prepared.mean(centres - LINE_CORE_PIXELS, centres + LINE_CORE_PIXELS)
     varies = np.fmax.reduce(prepared.flux, axis=1) > np.fmin.reduce(prepared.flux, axis=1)
     covered = prepared.counts[:, -1] >= MIN_COVERAGE * N_USED
-    enough: np.ndarray = covered & varies & np.isfinite(cores).any(axis=1) & np.isfinite(prepared.signal_to_noise)
+    enough: Bools = covered & varies & np.isfinite(cores).any(axis=1) & np.isfinite(prepared.signal_to_noise)
     return enough
 
 
-def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdict]:
+def prepare_spectra(spectra: Sequence[Spectrum]) -> tuple[Floats, list[Regime], Prepared]:
     fluxes, steps = zip(*map(resample, spectra), strict=True)
-    prepared = prepare(np.stack(fluxes))
+    resampled, coarse = np.stack(fluxes), np.array(steps) > COARSE_STEP_PIXELS
+    return resampled, ["coarse" if flag else "resolved" for flag in coarse], prepare(resampled, coarse)
+
+
+def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdict]:
+    fluxes, regimes, prepared = prepare_spectra(spectra)
     names, table = feature_table(prepared, model.card.recipe)
-    regimes = [regime_of(step) for step in steps]
+    widths = equivalent_widths_angstrom(prepared)
     scores = np.zeros(len(spectra))
     for regime in set(regimes):
         rows = np.array(regimes) == regime
@@ -121,7 +116,8 @@ def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdi
         else:
             fields = {"label": "undecided", "reason": _what_is_missing(spectrum, fluxes[row])}
         if fields["label"] == "cv_candidate":
-            fields |= _evidence(fluxes[row], names, table[row], model.boosters[regime])
+            fields["state"] = state_of(widths[row])
+            fields["lines"] = driving_lines(model.boosters[regime], names, table[row], widths[row])
         verdicts.append(
             CvVerdict(
                 spectrum_id=spectrum.spectrum_id,
@@ -161,51 +157,10 @@ def _what_is_missing(spectrum: Spectrum, resampled: Floats) -> str:
         return "no good pixels: the spectrum is empty, or every flux is masked, zero or not a number"
     span = f"{wavelength[good].min():.6g} to {wavelength[good].max():.6g}"
     if np.isnan(resampled).all():
-        return (
-            f"no run of good pixels between 3900 and 8900 Angstrom: wavelengths, which must be in Angstrom, are {span}"
-        )
+        return f"no run of good pixels under 1.4% apart between 3900 and 8900 Angstrom: wavelengths, which must be in Angstrom, are {span}"
     if spectrum.flux[good].min() == spectrum.flux[good].max():
         return "the flux is the same in every pixel"
     return (
         f"too little coverage: the good pixels (within {span} Angstrom) must include H-alpha or H-beta "
         f"and {MIN_COVERAGE:.0%} of 3900 to 8900 Angstrom"
     )
-
-
-@np.errstate(all="ignore")
-def _evidence(flux: Floats, names: list[str], features: Floats32, booster: lightgbm.Booster) -> dict[str, Any]:
-    """The state, and the lines that raised the score most, by their SHAP values."""
-    prepared = prepare(flux[None])
-    *contributions, _ = np.asarray(booster.predict(features[None], pred_contrib=True, num_threads=1))[0].tolist()
-    by_line: defaultdict[str, float] = defaultdict(float)
-    for name, contribution in zip(names, contributions, strict=True):
-        lines = _lines_measured_by(name)
-        for line in lines:
-            by_line[line] += contribution / len(lines)
-    widths = {line: float(equivalent_widths_angstrom(prepared, line)[0]) for line in {*by_line, *BALMER}}
-    seen = [
-        line for line in by_line if by_line[line] >= MIN_CONTRIBUTION and np.isfinite(widths[line]) and widths[line]
-    ]
-    shown = sorted(seen, key=lambda line: -by_line[line])[:MAX_LINES_SHOWN]
-    return {
-        "state": "emission" if np.nansum([widths[line] for line in BALMER]) < 0 else "absorption",
-        "lines": [
-            LineEvidence(
-                name=line,
-                wavelength_angstrom=LINES_ANGSTROM[line],
-                equivalent_width_angstrom=round(widths[line], 2),
-                contribution=round(by_line[line], 3),
-            )
-            for line in shown
-        ],
-    }
-
-
-@cache
-def _lines_measured_by(feature: str) -> Sequence[str]:
-    subject, _, measure = feature.partition(": ")
-    if subject == "flux":
-        pixel = centre_of(float(measure))
-        return [line for line in CV_LINES if abs(centre_of(LINES_ANGSTROM[line]) - pixel) <= 2 * LINE_CORE_PIXELS]
-    lines = STACKS[subject][0] if subject in STACKS else [subject]
-    return [line for line in lines if line in CV_LINES]

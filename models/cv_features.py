@@ -1,35 +1,14 @@
-"""What the CV model sees: the strengths, widths and ratios of lines, against the local continuum and noise.
+"""What the CV model sees: the strengths, widths and ratios of lines, against the local continuum and noise."""
 
-Every function takes one row a spectrum and treats the rows independently. NaN is a bad pixel or an unknown feature.
-The noise is measured from the flux itself, since surveys differ in what their errors mean.
-"""
-
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from rochelobe.schemas.arrays import Floats, Floats32
-from rochelobe.schemas.spectral_grid import LINES_ANGSTROM, LOG_STEP, WAVELENGTH_ANGSTROM, pixel_of
+from rochelobe.models.cv_continuum import continuum_features
+from rochelobe.models.cv_windows import BALMER, BLOCK, FIRST_PIXEL, HELIUM, Array, Features, Prepared, centre_of, median
+from rochelobe.schemas.arrays import Floats32
+from rochelobe.schemas.spectral_grid import LINES_ANGSTROM, WAVELENGTH_ANGSTROM
 
-Array = NDArray[Any]
-Features = dict[str, Array]
-
-FIRST_PIXEL = 229  # 3900 to 8900 Angstrom, which every survey covers
-N_USED = 3584
-USED = slice(FIRST_PIXEL, FIRST_PIXEL + N_USED)
-BLOCK = 32
-CONTINUUM_BLOCKS = 7
-N_REGIONS = 14
-SECOND_DIFFERENCE_TO_SIGMA = 1.4826 / np.sqrt(6)
-LEVEL_FLOOR_SIGMAS = 0.3  # keeps ratios to the continuum finite where there is none
-FLUX_LIMIT = 1e4  # times the typical flux
-
-BALMER = ("H-alpha", "H-beta", "H-gamma", "H-delta")
-HELIUM = ("He I 4471", "He I 5876", "He I 6678", "He II 4686")
 BALMER_HALF_WIDTHS = (2, 5, 9, 15, 24, 40, 64)  # pixels of 69 km/s
 HELIUM_HALF_WIDTHS = (3, 9, 20)
 HALF_WIDTHS = {
@@ -53,103 +32,23 @@ PROFILE_FLANK = 20
 PROFILE_BOXES = (3, 7, 15, 31)
 PROFILE_SEARCH = 7  # 480 km/s: the orbit, the star's own motion, and air wavelengths
 WING_EDGES = (3, 6, 10, 16, 26)
-TIO_EDGES_ANGSTROM = (4955, 5450, 6160, 7055)
-SKY_ANGSTROM = (5579, 6302, 6880, 7620, 7660)
-
-
-@dataclass(frozen=True, slots=True)
-class Prepared:
-    """Spectra on the used pixels, in units of their typical flux."""
-
-    flux: Floats32
-    sums: Floats  # cumulative, so that the mean of any window costs two look-ups
-    counts: Array
-    blocks: Floats32  # the median of each block
-    level: Floats32  # the continuum of each block, kept positive
-    sigma: Floats32  # for each block, the white noise a pixel that would scatter a window's mean as much
-    signal_to_noise: Floats32
-    grain: Floats32  # one column a scale: noise there over noise between pixels, which tells the resolution
-
-    def mean(self, start: Array, stop: Array) -> tuple[Floats, Floats]:
-        """The mean of each window and its count of good pixels; NaN if most are bad."""
-        width = stop - start
-        start, stop = start.clip(0, N_USED), stop.clip(0, N_USED)
-        count = (self.counts[:, stop] - self.counts[:, start]).astype(float)
-        count[count < 0.4 * width] = np.nan
-        return (self.sums[:, stop] - self.sums[:, start]) / count, count
-
-    def excess(self, centre: Array, half_width: Array) -> tuple[Floats, Floats]:
-        """How far each window stands above its flanks: as a share of the continuum, and in sigmas."""
-        flank = half_width + 4
-        start, stop = centre - half_width, centre + half_width + 1
-        (left, n_left), (middle, n_middle), (right, n_right) = (
-            self.mean(*window) for window in ((start - flank, start), (start, stop), (stop, stop + flank))
-        )
-        excess = middle - (np.fmin(left, right) + np.fmax(left, right)) / 2
-        error = self.sigma[:, centre // BLOCK] * np.sqrt(1 / n_middle + 0.5 / np.fmin(n_left, n_right))
-        return excess / self.level[:, centre // BLOCK], excess / error
-
-
-def median(values: Array) -> Array:
-    """Along the last axis, ignoring NaN; many times faster than numpy's own on short rows."""
-    ordered = np.sort(values, axis=-1).reshape(-1, values.shape[-1])
-    count = np.full(len(ordered), ordered.shape[1])
-    holed = np.isnan(ordered[:, -1])
-    count[holed] -= np.isnan(ordered[holed]).sum(axis=1)
-    rows = np.arange(len(ordered))
-    middle: Array = (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
-    return middle.reshape(values.shape[:-1])
-
-
-def centre_of(wavelength_angstrom: float) -> int:
-    return round(pixel_of(wavelength_angstrom)) - FIRST_PIXEL
-
-
-@np.errstate(all="ignore")
-def prepare(resampled: Floats) -> Prepared:
-    used = resampled[:, USED]
-    typical = median(np.abs(used[:, ::7]))
-    flux = (used / typical[:, None]).clip(-FLUX_LIMIT, FLUX_LIMIT).astype(np.float32)
-    good = ~np.isnan(flux)
-    sums, counts = np.zeros((len(flux), N_USED + 1)), np.zeros((len(flux), N_USED + 1), np.int16)
-    np.cumsum(np.where(good, flux, 0), axis=1, dtype=float, out=sums[:, 1:])
-    np.cumsum(good, axis=1, dtype=np.int16, out=counts[:, 1:])
-    blocks = median(flux.reshape(len(flux), -1, BLOCK))
-    continuum = _running_median(blocks, CONTINUUM_BLOCKS)
-    pixel_noise = _regional_noise(flux, lag=2)
-    pixel_noise = np.fmax(np.where(np.isnan(pixel_noise), median(pixel_noise)[:, None], pixel_noise), 1 / FLUX_LIMIT)
-    grain = np.stack([_grain(sums, counts, width, pixel_noise) for width in (4, 16)], axis=1)
-    sigma = (pixel_noise * np.fmax(grain[:, :1], 1)).repeat(blocks.shape[1] // N_REGIONS, axis=1)
-    level = np.maximum(continuum, LEVEL_FLOOR_SIGMAS * sigma)
-    return Prepared(flux, sums, counts, blocks, level, sigma, median(continuum / sigma), grain)
-
-
-def _running_median(values: Array, width: int) -> Array:
-    padded = np.full((len(values), values.shape[1] + width - 1), np.nan, values.dtype)
-    padded[:, width // 2 : -(width // 2)] = values
-    return median(sliding_window_view(padded, width, axis=1))
-
-
-def _regional_noise(flux: Array, lag: int) -> Array:
-    regions = flux.reshape(len(flux), N_REGIONS, -1)
-    curvature = 2 * regions[..., lag:-lag] - regions[..., : -2 * lag] - regions[..., 2 * lag :]
-    noise: Array = median(np.abs(curvature)) * np.float32(SECOND_DIFFERENCE_TO_SIGMA)
-    return noise
-
-
-def _grain(sums: Floats, counts: Array, width: int, pixel_noise: Array) -> Array:
-    binned = np.where(np.diff(counts[:, ::width]) == width, np.diff(sums[:, ::width]), np.nan).astype(np.float32)
-    return median(_regional_noise(binned, lag=1) / pixel_noise) / np.float32(np.sqrt(width))
+RING_EDGES = (0, 4, 9, 16, 26, 40, 60)
+SIDEBAND = (60, 115)
+PAPER_PIXELS = slice(339, 339 + 3473)  # 4000 to 8900 Angstrom
+SMALLEST_H_ALPHA = 0.02  # keeps ratios to an absent line finite
+H_ALPHA_DEPTH_IN_STARS = 0.75  # over that of the later Balmer lines
 
 
 @np.errstate(all="ignore")
 def line_features(spectra: Prepared) -> Features:
     """Named columns. A name is `subject: measure`, and the subject is a line's name wherever one line is meant."""
-    features = _apertures(spectra) | _profiles(spectra) | _continuum(spectra) | _other_lines(spectra)
+    features = _apertures(spectra) | _profiles(spectra) | _troughs(spectra) | continuum_features(spectra)
     for line in (*BALMER[1:], *HELIUM):
         for half in (9, 24) if line in BALMER else (9,):
             alpha = features[f"H-alpha: excess {half}"]
-            features[f"{line}: over H-alpha {half}"] = features[f"{line}: excess {half}"] / (np.abs(alpha) + 0.02)
+            features[f"{line}: over H-alpha {half}"] = features[f"{line}: excess {half}"] / (
+                np.abs(alpha) + SMALLEST_H_ALPHA
+            )
     for half in (5, 15, 24, 40):
         alpha, blue = features[f"H-alpha: excess {half}"], features[f"blue Balmer series: excess {half}"]
         features[f"H-alpha: filling {half}"] = alpha - blue
@@ -176,7 +75,7 @@ def _apertures(spectra: Prepared) -> Features:
             seen = sum(~np.isnan(sigmas[:, column]) for column in columns)
             for measure, values, divisor in (("excess", excess, seen), ("sigmas", sigmas, np.sqrt(seen))):
                 total = sum(np.where(np.isnan(values[:, column]), 0, values[:, column]) for column in columns)
-                features[f"{name}: {measure} {half}"] = total / divisor
+                features[f"{name}: {measure} {half}"] = np.divide(total, divisor)
             features[f"{name}: median sigmas {half}"] = median(sigmas[:, columns])
     return features
 
@@ -189,14 +88,6 @@ def _profile(spectra: Prepared, line: str) -> tuple[Array, Array]:
     base = (np.fmin(left, right) + np.fmax(left, right)) / 2
     level = spectra.level[:, centre // BLOCK]
     return (flux - base[:, None]) / level[:, None], spectra.sigma[:, centre // BLOCK] / level
-
-
-def equivalent_widths_angstrom(spectra: Prepared, line: str) -> Array:
-    """Within 1,900 km/s of the line. Negative in emission."""
-    profile, _ = _profile(spectra, line)
-    pixel_angstrom = LINES_ANGSTROM[line] * np.log(10) * LOG_STEP
-    widths: Array = -np.nansum(profile[:, PROFILE_FLANK:-PROFILE_FLANK], axis=1) * pixel_angstrom
-    return widths
 
 
 def _profiles(spectra: Prepared) -> Features:
@@ -240,73 +131,34 @@ def _profile_shape(profile: Array, noise: Array) -> Features:
     return features
 
 
-def _polynomial_fit(values: Array, degree: int) -> tuple[Array, Array]:
-    """Each row's projections on polynomials made orthogonal over its own good points, and what they leave."""
-    good = ~np.isnan(values)
-    residual, x = np.where(good, values, 0), np.linspace(-1, 1, values.shape[1])
-    basis: list[Array] = []
-    terms = []
-    for power in range(degree + 1):
-        vector = good * x**power
-        for earlier in basis:
-            vector = vector - earlier * ((vector * earlier).sum(axis=1) / (earlier**2).sum(axis=1))[:, None]
-        basis.append(vector)
-        terms.append((residual * vector).sum(axis=1) / (vector**2).sum(axis=1))
-        residual = residual - vector * terms[-1][:, None]
-    return np.stack(terms, axis=1), np.where(good, residual, np.nan)
-
-
-def _continuum(spectra: Prepared) -> Features:
-    """Colour, molecular bands, and the broad humps of supernovae and quasars."""
-    log_flux = np.log(np.maximum(spectra.blocks, LEVEL_FLOOR_SIGMAS * spectra.sigma), dtype=float)
-    regions = median(log_flux.reshape(len(log_flux), N_REGIONS, -1))
-    terms, _ = _polynomial_fit(regions, degree=3)
-    features = {f"continuum: term {power}": terms[:, power] for power in (1, 2, 3)}
-    for first in range(0, N_REGIONS - 3, 2):
-        features[f"continuum: colour {first}"] = regions[:, first + 3] - regions[:, first]
-    features["continuum: blue end"] = regions[:, 1] - regions[:, 0]
-    _, residual = _polynomial_fit(log_flux, degree=3)
-    for number, hump in enumerate(median(residual.reshape(len(residual), N_REGIONS, -1)).T):
-        features[f"continuum: hump {number}"] = hump
-    scatter = median(spectra.sigma / spectra.level) / np.sqrt(BLOCK)
-    for name, part in (("blue", residual[:, :40]), ("green", residual[:, 24:72]), ("red", residual[:, 56:])):
-        features[f"continuum: {name} roughness"] = roughness = median(np.abs(part))
-        features[f"continuum: {name} roughness over noise"] = roughness / scatter
-    edges = np.array([centre_of(edge) for edge in TIO_EDGES_ANGSTROM])
-    (before, _), (after, _) = spectra.mean(edges - 36, edges), spectra.mean(edges + 8, edges + 56)
-    for edge, drop in zip(TIO_EDGES_ANGSTROM, ((before - after) / spectra.level[:, edges // BLOCK]).T, strict=True):
-        features[f"continuum: TiO {edge}"] = drop
-    return features
-
-
-def _away_from_cv_lines(half_width: int) -> Array:
-    avoided = [LINES_ANGSTROM[line] for line in (*BALMER, *HELIUM, "H-epsilon")] + list(SKY_ANGSTROM)
-    centres = np.arange(2 * half_width + 4, centre_of(8400), half_width)
-    distance = np.abs(centres[:, None] - np.array([centre_of(line) for line in avoided])).min(axis=1)
-    away: Array = centres[distance > half_width + 20]
-    return away
-
-
-ELSEWHERE = {half_width: _away_from_cv_lines(half_width) for half_width in (5, 15, 40)}
-
-
-def _other_lines(spectra: Prepared) -> Features:
-    """The strongest features where a CV has none: a redshifted object's lines, or a measure of the artefacts."""
+def _troughs(spectra: Prepared) -> Features:
+    """Each Balmer line in rings of velocity, against a continuum beyond even a white dwarf's wings."""
+    centres = np.array([centre_of(LINES_ANGSTROM[line]) for line in BALMER])[:, None]
+    inner, outer = np.array([*pairwise(RING_EDGES), SIDEBAND]).T
+    (blue, _), (red, _) = spectra.mean(centres - outer, centres - inner), spectra.mean(centres + inner, centres + outer)
+    rings = (blue + red) / 2
+    level, sigma = spectra.level[:, centres // BLOCK], spectra.sigma[:, centres // BLOCK]
+    height = (rings[..., :-1] - rings[..., -1:]) / level
+    weight = np.where(np.isnan(height), 0, (level / sigma) ** 2)[:, 1:]
+    series = np.nansum(height[:, 1:] * weight, axis=1) / weight.sum(axis=1)
+    error = (weight.sum(axis=1) * 2 * np.diff(RING_EDGES)) ** -0.5
     features: Features = {}
-    for half, centres in ELSEWHERE.items():
-        excess, sigmas = spectra.excess(centres, np.full(centres.size, half))
-        alpha, alpha_sigmas = spectra.excess(np.array([centre_of(LINES_ANGSTROM["H-alpha"])]), np.array([half]))
-        highest, scatter = np.fmax.reduce(sigmas, axis=1), median(np.abs(sigmas))
-        features[f"elsewhere: highest {half}"] = highest
-        features[f"elsewhere: lowest {half}"] = np.fmin.reduce(sigmas, axis=1)
-        features[f"elsewhere: scatter {half}"] = scatter
-        features[f"elsewhere: ripple {half}"] = ripple = median(np.abs(excess))
-        features[f"H-alpha: over highest elsewhere {half}"] = alpha_sigmas[:, 0] / np.maximum(highest, 1)
-        features[f"H-alpha: over ripple {half}"] = alpha[:, 0] / ripple
+    for name, profile in (("H-alpha", height[:, 0]), ("H-beta", height[:, 1]), ("blue Balmer series", series)):
+        area = np.cumsum(profile * np.diff(RING_EDGES), axis=1)
+        for ring, edge in enumerate(RING_EDGES[1:]):
+            features[f"{name}: ring {edge}"] = profile[:, ring]
+            features[f"{name}: area {edge}"] = area[:, ring]
+        for ring in range(4):
+            features[f"{name}: ring ratio {ring}"] = np.arctan2(profile[:, ring], -profile[:, ring + 1])
+        features[f"{name}: deepest"] = profile[:, :4].min(axis=1)
+        features[f"{name}: far wings"] = np.arctan2(area[:, 4] - area[:, 2], -area[:, 2])
+    for ring in range(4):
+        features[f"blue Balmer series: ring sigmas {ring}"] = series[:, ring] / error[:, ring]
+        features[f"H-alpha: ring filling {ring}"] = height[:, 0, ring] - H_ALPHA_DEPTH_IN_STARS * series[:, ring]
+    for edge in (9, 16, 26):
+        alpha, blue = features[f"H-alpha: area {edge}"], features[f"blue Balmer series: area {edge}"]
+        features[f"H-alpha: over blue {edge}"] = np.arctan2(alpha, -blue)
     return features
-
-
-PAPER_PIXELS = slice(339, 339 + 3473)  # 4000 to 8900 Angstrom
 
 
 @np.errstate(all="ignore")

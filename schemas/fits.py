@@ -110,9 +110,10 @@ def read_hdus(data: bytes) -> Iterator[Hdu]:
 
 
 def _find_card(data: bytes, prefix: bytes, start: int) -> int:
-    found = data.find(prefix, start)
-    while found > 0 and found % CARD_BYTES:
-        found = data.find(prefix, found - found % CARD_BYTES + CARD_BYTES)
+    keyword = prefix.rstrip(b" =")  # a header is mostly spaces, so a search for them is slow
+    found = data.find(keyword, start)
+    while found >= 0 and (found % CARD_BYTES or not data.startswith(prefix, found)):
+        found = data.find(keyword, found - found % CARD_BYTES + CARD_BYTES)
     return found
 
 

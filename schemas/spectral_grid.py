@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.spectrum import Spectrum
@@ -15,6 +16,7 @@ WAVELENGTH_ANGSTROM.flags.writeable = False
 PIXEL_KM_S = 299792.458 * math.log(10) * LOG_STEP
 SAME_PIXEL_ANGSTROM = 0.02
 GAP_STEPS = 4  # samples further apart than this many usual steps have a gap between them
+WIDEST_STEP_PIXELS = 60  # 1.4% in wavelength: anything sparser is photometry
 
 LINES_ANGSTROM = {  # in vacuum
     "H-alpha": 6564.6,
@@ -58,6 +60,7 @@ def pixel_of(wavelength_angstrom: float) -> float:
     return (math.log10(wavelength_angstrom) - FIRST_LOG_WAVELENGTH) / LOG_STEP
 
 
+@np.errstate(all="ignore")
 def resample(spectrum: Spectrum) -> tuple[Floats, float]:
     """The flux on LAMOST's pixels, NaN where unknown, and the spectrum's own step in those pixels.
 
@@ -85,13 +88,14 @@ def _rebin(position: Floats, flux: Floats) -> tuple[Floats, float]:
     step = float(np.median(steps[inside]))
     pixels = np.arange(N_PIXELS)
     resampled = np.interp(pixels, position.round(2), flux, left=np.nan, right=np.nan)
-    resampled[steps.take(position.searchsorted(pixels) - 1, mode="clip") > GAP_STEPS * max(step, 1)] = np.nan
+    gaps = steps > np.clip(GAP_STEPS * step, GAP_STEPS, WIDEST_STEP_PIXELS)
+    resampled[gaps.take(position.searchsorted(pixels) - 1, mode="clip")] = np.nan
     nearest = position.round().clip(-1, N_PIXELS).astype(int) + 1  # a spare bin at each end takes the rest
     means, counts = _means(nearest, flux, N_PIXELS + 2)
     return np.where(counts[1:-1] > 1, means[1:-1], resampled), step
 
 
-def _means(index: np.ndarray, flux: Floats, size: int) -> tuple[Floats, np.ndarray]:
+def _means(index: NDArray[np.intp], flux: Floats, size: int) -> tuple[Floats, NDArray[np.intp]]:
     good = ~np.isnan(flux)
     counts = np.bincount(index[good], minlength=size)
     return np.bincount(index[good], flux[good], size) / np.where(counts, counts, np.nan), counts

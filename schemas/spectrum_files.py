@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rochelobe.schemas.alert import checked_id
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.fits import FITS_MAGIC
 from rochelobe.schemas.spectrum import Spectrum
@@ -18,5 +19,9 @@ def read_spectra(name: str, data: bytes) -> list[Spectrum]:
         raise UnreadableError("the file is empty")
     with np.errstate(all="ignore"):  # bad pixels may hold any bit pattern; they become NaN
         if FITS_MAGIC.startswith(data[: len(FITS_MAGIC)]):
-            return read_fits_spectra(data)
-        return [read_text_spectrum(name, data)]
+            spectra = read_fits_spectra(data)
+        else:
+            spectra = [read_text_spectrum(name, data)]
+    for spectrum in spectra:
+        checked_id(spectrum.spectrum_id, "the identity in its header")
+    return spectra

@@ -17,7 +17,9 @@ from rochelobe.schemas.spectrum import Spectrum
 MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
 SECONDS_PER_DAY = 86400
 IMAGE_ROWS = 5
+MAX_LOG_WAVELENGTH = 6
 FIRST_BOSS_MJD = 55050  # the original SDSS spectrographs were retired in July 2009
+NOTHING_BUT_A_HEADER = "truncated or garbled FITS file: nothing follows its first header"
 DESI_ARMS = "BRZ"
 DESI_WAVELENGTH_DECIMALS = 3  # the arms share one grid, to rounding error
 
@@ -33,6 +35,8 @@ def read_fits_spectra(data: bytes) -> list[Spectrum]:
     extensions = {hdu.header.text("EXTNAME"): hdu for hdu in hdus}
     if "FIBERMAP" in extensions:
         return _desi(primary.header, extensions)
+    if not extensions and not primary.shape:
+        raise UnreadableError(NOTHING_BUT_A_HEADER)
     origin = f"from telescope {telescope!r}" if telescope else "that names no telescope"
     raise UnreadableError(f"a FITS file {origin}, not a LAMOST, SDSS, BOSS or DESI spectrum")
 
@@ -154,7 +158,7 @@ def _desi_dates(exposures: Hdu | None) -> dict[int, float]:
 def _next_extension(extensions: Iterator[Hdu]) -> Hdu:
     extension = next(extensions, None)
     if extension is None:
-        raise UnreadableError("truncated or garbled FITS file: no table follows its first header")
+        raise UnreadableError(NOTHING_BUT_A_HEADER)
     return extension
 
 
@@ -173,7 +177,7 @@ def _image_rows(hdu: Hdu) -> NDArray[Any]:
 
 def _header_grid(header: Header, size: int) -> Floats:
     first, step = header.number("COEFF0"), header.number("COEFF1")
-    if not first or not step:
+    if not first or not step or not all(0 < end < MAX_LOG_WAVELENGTH for end in (first, first + step * size)):
         raise UnreadableError("garbled FITS header: COEFF0 and COEFF1 do not give the wavelengths")
     return _log_grid(first, step, size)
 

@@ -5,16 +5,17 @@ import math
 import re
 from pathlib import PurePath
 
-import charset_normalizer
 import numpy as np
 
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.spectrum_fits import mjd_of, sky_position
+from rochelobe.schemas.text import decode_text
 
 MAX_TEXT_BYTES = 64 * 2**20  # a million rows; an echelle spectrum has a third of that
 MIN_ROWS = 10
+MAX_STEM_LENGTH = 150
 JD_OF_MJD_ZERO = 2400000.5
 DEGREES_PER_HOUR = 15
 FLOAT32_SAFE_RANGE = (1e-30, 1e30)
@@ -31,10 +32,9 @@ UNIT = re.compile(r"\([^()]*\)|\[[^][]*\]")
 def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     if len(data) > MAX_TEXT_BYTES:
         raise UnreadableError(f"not FITS, and larger than the {MAX_TEXT_BYTES >> 20} MiB limit for a text spectrum")
-    text = charset_normalizer.from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    if not (text := decode_text(data)):
         raise UnreadableError(f"{NOT_A_SPECTRUM}: it is binary")
-    lines = [line.strip() for line in str(text).removeprefix("\N{BYTE ORDER MARK}").splitlines()]
+    lines = [line.strip() for line in text.removeprefix("\N{BYTE ORDER MARK}").splitlines()]
     first = next((number for number, line in enumerate(lines) if _is_row(line)), None)
     if first is None:
         raise UnreadableError(f"{NOT_A_SPECTRUM}: no line holds a wavelength and a flux")
@@ -42,11 +42,12 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     keywords = {found[1].upper(): found[2] for found in map(KEYWORD.match, lines[:first]) if found}
     keywords = {key: value.partition("/")[0].strip("'\" ") for key, value in keywords.items()}
     digest = hashlib.sha256(wavelength.tobytes() + flux.tobytes()).hexdigest()[:8]
+    stem = re.sub(r"[^\w.+-]", "_", PurePath(name.removesuffix(".gz")).stem)[:MAX_STEM_LENGTH]
     peak = np.abs(flux[np.isfinite(flux)]).max(initial=0)
     if peak and not FLOAT32_SAFE_RANGE[0] < peak < FLOAT32_SAFE_RANGE[1]:
         flux = flux / peak
     return Spectrum(
-        f"text:{PurePath(name.removesuffix('.gz')).stem}:{digest}",
+        f"text:{stem}:{digest}",
         wavelength,
         np.where(np.isfinite(flux), flux, np.nan).astype(np.float32),
         None,
@@ -90,14 +91,15 @@ def _column_numbers(header: list[str], n_columns: int) -> tuple[int, int]:
 
 
 def _read_columns(lines: list[str], first: int) -> tuple[Floats, Floats]:
-    columns = _column_numbers(lines[:first], len(_cells(lines[first])))
+    n_columns = len(_cells(lines[first]))
+    columns = _column_numbers(lines[:first], n_columns)
     rows = []
     for number, line in enumerate(lines[first:], first + 1):
         cells = _cells(line)
         if not any(cells):
             continue
         row = [_number(cells[column]) if column < len(cells) else None for column in columns]
-        if None in row:
+        if None in row or (number == len(lines) and len(cells) < n_columns):
             raise UnreadableError(
                 f"truncated, garbled or not a spectrum: line {number} is not a wavelength and a flux: {line[:60]!r}"
             )

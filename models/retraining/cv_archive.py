@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rochelobe.models.cv_features import median
+from rochelobe.models.cv_windows import median
 from rochelobe.schemas.archives import walk
 from rochelobe.schemas.catalogues import Catalogue
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
@@ -29,8 +29,7 @@ def label_archive(paths: Iterable[Path], catalogue: Catalogue, out: Path, n_othe
     cvs: dict[str, dict[str, Any]] = {}
     others: list[dict[str, Any]] = []
     seen = 0
-    with out.open("ab"):  # fail now, and not after reading the archive, if it cannot be written
-        pass
+    out.parent.mkdir(parents=True, exist_ok=True)
     for spectrum in _spectra_with_positions(paths):
         if name := catalogue.match(spectrum.ra_deg, spectrum.dec_deg):
             cvs[spectrum.spectrum_id] = _row(spectrum, name, "cv")
@@ -67,7 +66,7 @@ def _row(spectrum: Spectrum, object_id: str, label: str) -> dict[str, Any]:
         "label": label,
         "state": "unknown",
         "subclass": "",
-        "split": "test" if zlib.adler32(object_id.encode()) % 10 < 10 * TEST_SHARE else "train",
+        "split": "test" if zlib.crc32(object_id.encode()) < TEST_SHARE * 2**32 else "train",
         "loglam0": FIRST_LOG_WAVELENGTH,
         "dloglam": LOG_STEP,
         "flux": np.nan_to_num(scaled).astype("<f2").tobytes(),

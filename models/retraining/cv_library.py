@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from rochelobe.models.cv import BATCH, Regime, judgeable, regime_of
-from rochelobe.models.cv_features import prepare
+from rochelobe.models.cv import BATCH, Regime, judgeable, prepare_spectra
 from rochelobe.schemas.arrays import Floats32
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.spectral_grid import resample
 from rochelobe.schemas.spectrum import Spectrum
 
 SURVEY_INSTRUMENTS = ("LAMOST", "SDSS", "BOSS", "DESI")
@@ -22,6 +20,7 @@ COLUMNS = [
     *("spectrum_id", "object_id", "instrument", "label", "state", "subclass", "split"),
     *("loglam0", "dloglam", "flux", "bad"),
 ]
+MIN_OBJECTS = 10
 UNSCORED_LABEL = "nova"  # a CV, but in eruption it looks like none, so it is neither a positive nor a negative
 CREDITS = [
     "LAMOST (Guoshoujing Telescope, NAOC; Cui et al. 2012); SDSS and BOSS",
@@ -60,14 +59,19 @@ def read_split(tables: Iterable[Path], split: str) -> pd.DataFrame:
             raise RochelobeError(f"{path} is not a table of labelled spectra: {error}") from error
     rows = pd.concat(parts, ignore_index=True).fillna({"state": "unknown", "subclass": ""})
     rows = rows[rows.label != UNSCORED_LABEL]
+    if blank := [column for column in COLUMNS if rows[column].isna().any()]:
+        raise RochelobeError(f"some spectra of the {split} split have no {blank[0]}")
     if (rows.label == "cv").nunique() < 2:
-        raise RochelobeError(f"the {split} split must hold both CVs and other spectra")
+        raise RochelobeError(f"the {split} split must hold both CVs (label cv) and other spectra")
     return rows.assign(spectrum=np.array([_decode(row) for row in rows.itertuples()])).drop(columns=["flux", "bad"])
 
 
 def _decode(row: Any) -> Spectrum:
-    flux = np.frombuffer(row.flux, "<f2").astype(np.float32)
-    flux[np.unpackbits(np.frombuffer(row.bad, "u1"), count=flux.size).astype(bool)] = np.nan
+    try:
+        flux = np.frombuffer(row.flux, "<f2").astype(np.float32)
+        flux[np.unpackbits(np.frombuffer(row.bad, "u1"), count=flux.size).astype(bool)] = np.nan
+    except (TypeError, ValueError) as error:
+        raise RochelobeError(f"{row.spectrum_id}: flux and bad are not packed float16 and bits: {error}") from error
     return Spectrum(row.spectrum_id, 10 ** (row.loglam0 + row.dloglam * np.arange(flux.size)), flux)
 
 
@@ -77,18 +81,23 @@ def read_examples(tables: Sequence[Path]) -> list[Example]:
     examples = []
     for start in range(0, len(rows), BATCH):
         batch = rows[start : start + BATCH]
-        fluxes, steps = zip(*(resample(row.spectrum) for row in batch), strict=True)
-        prepared = prepare(np.stack(fluxes))
+        fluxes, regimes, prepared = prepare_spectra([row.spectrum for row in batch])
         examples += [
             Example(
                 *(row.object_id, row.label, row.instrument, row.state, row.subclass),
-                regime_of(steps[number]),
+                regimes[number],
                 float(prepared.signal_to_noise[number]),
                 fluxes[number].astype(np.float32),
             )
             for number, (row, enough) in enumerate(zip(batch, judgeable(prepared), strict=True))
             if enough
         ]
+    for name, is_cv in (("CVs", True), ("other objects", False)):
+        count = len({e.object_id for e in examples if e.regime == "resolved" and (e.label == "cv") == is_cv})
+        if count < MIN_OBJECTS:
+            raise RochelobeError(
+                f"the train split has usable spectra of {count} {name}; at least {MIN_OBJECTS} are needed"
+            )
     return examples
 
 

@@ -15,7 +15,8 @@ from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV, GroupShuffleSplit, StratifiedGroupKFold
 
 from rochelobe.models.card import ModelCard
-from rochelobe.models.cv import CV_LINES, REGIMES, booster_names, booster_path
+from rochelobe.models.cv import REGIMES, booster_names, booster_path
+from rochelobe.models.cv_evidence import CV_LINES
 from rochelobe.models.cv_features import PAPER_PIXELS
 from rochelobe.models.retraining.cv_library import CREDITS, describe, read_examples
 from rochelobe.models.retraining.cv_samples import Samples, as_observed, measure

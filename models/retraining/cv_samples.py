@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.random import Generator
 
 from rochelobe.models.cv import BATCH, Regime, judgeable
-from rochelobe.models.cv_features import feature_table, prepare
+from rochelobe.models.cv_features import feature_table
+from rochelobe.models.cv_windows import prepare
 from rochelobe.models.retraining.cv_library import Example
 from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS, Photosphere, Stars, log_uniform, sketched_star
 from rochelobe.models.simulation.spectrographs import Spectrograph, fibre_survey, long_slit, prism, reobserved_prism
@@ -28,13 +29,20 @@ SIGNAL_TO_NOISE_RANGES: dict[Spectrograph, tuple[float, float]] = {
     reobserved_prism: (10, 200),
 }
 RARE_LABELS = ("white_dwarf", "hot_star", "emission_star", "active_m", "nebula")
-SYNTHETIC_COUNTS = {  # for each spectrograph of a fibre survey; see SYNTHETIC_SHARES
-    **{"quiescent_cv": 3000, "polar": 800, "nova_like": 1200, "outburst": 2500},
+SYNTHETIC_COUNTS = {
+    **{
+        "quiescent_cv": 2000,
+        "faded_cv": 2000,
+        "long_period_cv": 1500,
+        "polar": 1200,
+        "nova_like": 1200,
+        "outburst": 2500,
+    },
     **{"star": 500, "hot_star": 2500, "white_dwarf": 3000, "star_in_nebula": 3000, "be_star": 3500, "t_tauri": 2500},
     **{"active_m_dwarf": 1500, "white_dwarf_pair": 2500, "symbiotic_star": 500, "quasar": 2000},
-    **{"star_forming_galaxy": 1200, "oversubtracted_sky": 1200},
+    **{"star_forming_galaxy": 1200, "young_supernova": 1000, "oversubtracted_sky": 1200},
 }
-SYNTHETIC_SHARES: dict[Spectrograph, float] = {fibre_survey: 1.0, long_slit: 0.3, prism: 0.15}
+SYNTHETIC_SHARES: dict[Spectrograph, float] = {fibre_survey: 1.0, long_slit: 0.3, prism: 0.1}  # of those counts
 
 
 class About(NamedTuple):
@@ -72,7 +80,7 @@ def measure(samples: Iterable[Sample], recipe: str) -> Samples:
     names: list[str] = []
     remaining, tables, about = iter(samples), [], []
     while batch := list(islice(remaining, BATCH)):
-        prepared = prepare(np.stack([flux for _, flux in batch]))
+        prepared = prepare(np.stack([flux for _, flux in batch]), np.array([a.regime == "coarse" for a, _ in batch]))
         names, table = feature_table(prepared, recipe)
         enough = judgeable(prepared)
         tables.append(table[enough])

@@ -16,28 +16,28 @@ from rochelobe.models.retraining.cv_library import Example
 from rochelobe.models.retraining.cv_samples import N_FOLDS, About, Sample, about_example, observe, real_stars
 from rochelobe.models.simulation.spectral_sources import IMPOSTORS
 from rochelobe.models.simulation.spectrographs import fibre_survey
-from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.arrays import Bools, Floats
 
 MILLION = 1e6
 CONFIDENCE = 0.95
-DRAWS = 100_000
+DRAWS = 120_000
 MIN_DRAWS_OF_A_KIND = 2500
 
 # Stars, galaxies, quasars and unknowns follow DR7 v2.0's own counts. The other shares are assumptions.
 SURVEY_SHARES = {
     ("degraded", "star"): 0.91,
-    ("degraded", "galaxy"): 0.016,
+    ("degraded", "galaxy"): 0.018,
     ("degraded", "qso"): 0.0055,
     ("degraded", "unknown"): 0.02,
     ("degraded", "sky"): 0.008,
     ("degraded", "hot_star"): 0.001,
     ("degraded", "white_dwarf"): 0.0004,
-    ("degraded", "emission_star"): 0.0002,
+    ("degraded", "emission_star"): 0.0001,
     ("degraded", "nebula"): 0.0001,
     ("synthetic", "star_in_nebula"): 0.02,
     ("synthetic", "active_m_dwarf"): 0.008,
-    ("synthetic", "oversubtracted_sky"): 0.003,
-    ("synthetic", "star_forming_galaxy"): 0.003,
+    ("synthetic", "oversubtracted_sky"): 0.0005,
+    ("synthetic", "star_forming_galaxy"): 0.001,
     ("synthetic", "quasar"): 0.001,
     ("synthetic", "hot_star"): 0.001,
     ("synthetic", "be_star"): 0.001,
@@ -81,7 +81,7 @@ def threshold_for_rate(scores: Floats, weights: Floats, rate: float) -> float:
     return float(np.nextafter(scores[order[first_refused]], np.inf))
 
 
-def false_tags(tagged: np.ndarray, weights: Floats) -> dict[str, float]:
+def false_tags(tagged: Bools, weights: Floats) -> dict[str, float]:
     """The rate and its one-sided upper bound, by the gamma method for a weighted sum of Poisson counts."""
     weights = weights / weights.sum()
     rate, heaviest = weights[tagged].sum(), weights.max()

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from rochelobe.models.card import ModelCard
 from rochelobe.models.cv import REGIMES, Regime, booster_names, booster_path, classify_spectra
 from rochelobe.models.retraining.cv_library import CREDITS, Example, describe, read_examples, read_split
-from rochelobe.models.retraining.cv_report import mock_survey_scores, real_false_tag_scores, recall_scores
+from rochelobe.models.retraining.cv_report import Scores, mock_survey_scores, real_false_tag_scores, recall_scores
 from rochelobe.models.retraining.cv_samples import N_FOLDS, Samples, as_observed, degraded, measure, synthetic
 from rochelobe.models.retraining.cv_survey import mock_survey, survey_weights, threshold_for_rate
 from rochelobe.models.retraining.release import write_card
@@ -25,18 +25,22 @@ log = logging.getLogger(__name__)
 
 RECIPE = "lines"
 REPRODUCIBLE: dict[str, Any] = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
-BOOSTING = {
+COMMON = {
     "objective": "binary",
-    "num_iterations": 250,
-    "learning_rate": 0.1,
-    "num_leaves": 24,
-    "min_data_in_leaf": 40,
-    "feature_fraction": 0.2,
+    "extra_trees": True,  # random cuts give smoother boundaries, which suits so few real CVs
+    "feature_fraction": 0.12,
     "lambda_l2": 5,
     "max_delta_step": 2,
     "max_bin": 63,
 }
-FALSE_RATES: dict[Regime, float] = {"resolved": 30e-6, "coarse": 0.03}
+BOOSTING: dict[Regime, dict[str, float]] = {
+    "resolved": {"num_iterations": 600, "learning_rate": 0.09, "num_leaves": 31, "min_data_in_leaf": 40},
+    "coarse": {"num_iterations": 500, "learning_rate": 0.05, "num_leaves": 12, "min_data_in_leaf": 60},
+}
+COMMON_IN_SURVEYS = ("star", "qso", "galaxy", "unknown", "sky")
+COMMON_SYNTHETIC = ("star", "star_in_nebula", "quasar")
+BLUE_STARS = ("hot_star", "white_dwarf", "emission_star", "be_star", "white_dwarf_pair", "star_in_nebula", "nebula")
+FALSE_RATES: dict[Regime, float] = {"resolved": 35e-6, "coarse": 0.035}
 PRIORS: dict[Regime, float] = {"resolved": 1 / 30_000, "coarse": 0.2}  # of DR7, and of transients sent to SEDM
 FALSE_TAG_COST = 10  # in missed CVs, when two models are compared
 LIMITS = [
@@ -75,7 +79,7 @@ def train(tables: Sequence[Path], out: Path, seed: int, scale: float = 1.0) -> M
     for regime in REGIMES:
         chosen = samples.where(samples.about.regime == regime)
         log.info("Cross-validating on %d %s spectra", len(chosen.about), regime)
-        fits[regime] = _fit(chosen, seed)
+        fits[regime] = _fit(chosen, regime, seed)
         parts.append(fits[regime].held_out(chosen))
     scored = pd.concat(parts, ignore_index=True)
     log.info("Setting the threshold on one mock survey, and counting false tags in another")
@@ -86,16 +90,33 @@ def train(tables: Sequence[Path], out: Path, seed: int, scale: float = 1.0) -> M
     return write_card(out, _card(examples, seed, settings, scored, check))
 
 
-def _weights(about: pd.DataFrame) -> Floats:
-    real = about.origin == "real"
-    featureless = real & about.is_cv & (about.state == "unknown") & ~about.from_survey & (about.regime == "resolved")
-    return np.select([featureless, real, about.is_cv & (about.origin == "synthetic")], [0.3, 4.0, 0.5], 1.0)
+def _resolved_weights(about: pd.DataFrame) -> Floats:
+    """Rare impostors are drawn often to show their variety, and weighted back towards how often they occur."""
+    real, synthetic, long_slit = about.origin == "real", about.origin == "synthetic", about.view == "long_slit"
+    factors = [
+        (real, 4.0),
+        (about.is_cv & synthetic, 0.5),
+        (about.is_cv & long_slit, 6.0),  # follow-up spectra are far more often CVs than a survey's are
+        (about.is_cv & real & ~about.from_survey, 3.0),
+        (~about.is_cv & synthetic & ~about.kind.isin(COMMON_SYNTHETIC), 0.4),
+        (~real & about.kind.isin(["emission_star", "nebula"]), 0.4),
+        (about.from_survey & about.kind.isin(COMMON_IN_SURVEYS) & ~long_slit, 3.0),
+    ]
+    weights: Floats = np.prod([np.where(rows, factor, 1) for rows, factor in factors], axis=0)
+    return weights
 
 
-def _fit(samples: Samples, seed: int) -> Fit:
-    settings: dict[str, Any] = BOOSTING | REPRODUCIBLE | {"seed": seed}
+def _coarse_weights(about: pd.DataFrame) -> Floats:
+    """Spectra that were coarse to begin with lead. Blue stars look like outbursts here, but are seldom observed."""
+    real, observed_again = about.origin == "real", about.view == "reobserved_prism"
+    return np.select([real, observed_again, about.kind.isin(BLUE_STARS)], [4.0, 1.0, 0.02], 0.1)
+
+
+def _fit(samples: Samples, regime: Regime, seed: int) -> Fit:
+    settings = COMMON | BOOSTING[regime] | REPRODUCIBLE | {"seed": seed}
+    weights = _coarse_weights(samples.about) if regime == "coarse" else _resolved_weights(samples.about)
     about, names = samples.about, booster_names(samples.names)
-    whole = lightgbm.Dataset(samples.features, about.is_cv, weight=_weights(about), feature_name=names, params=settings)
+    whole = lightgbm.Dataset(samples.features, about.is_cv, weight=weights, feature_name=names, params=settings)
     folds = (whole.subset(np.flatnonzero(about.fold != fold).tolist()) for fold in range(N_FOLDS))
     return Fit(lightgbm.train(settings, whole), [lightgbm.train(settings, rest) for rest in folds])
 
@@ -143,9 +164,17 @@ def _card(
         settings=settings,
         data=[*describe(examples), f"{made['degraded']} degraded copies and {made['synthetic']} synthetic spectra"],
         credits=CREDITS,
-        scores=recall_scores(scored) | real_false_tag_scores(scored) | mock_survey_scores(mock),
+        scores=recall_scores(scored)
+        | real_false_tag_scores(scored)
+        | mock_survey_scores(mock)
+        | _blue_star_scores(scored),
         limits=LIMITS,
     )
+
+
+def _blue_star_scores(scored: pd.DataFrame) -> Scores:
+    blue = scored[(scored.view == "prism") & (scored.origin == "degraded") & scored.kind.isin(BLUE_STARS[:2])]
+    return {"false tags, hot stars and white dwarfs at R 100": {"spectra": len(blue), "tagged": int(blue.tagged.sum())}}
 
 
 def held_out_score(tables: Sequence[Path], model: Path) -> float:

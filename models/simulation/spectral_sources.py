@@ -80,7 +80,7 @@ def _emission(host: Floats, alpha_width: float, fluxes: Mapping[str, float], pro
 
 
 def _profile(rng: Generator, fwhm: float, speed: float, *, wings: float = 0, split: float = 0) -> Floats:
-    """One line, moving at about `speed`. `split` parts the two peaks of a disc, from 0 to 1."""
+    """One line, moving at about `speed`. `split` parts the two peaks of a disc: at 1 the dip between is deep."""
     velocity = np.arange(-90, 91) * PIXEL_KM_S - rng.normal(0, speed)
     sigma = np.hypot(fwhm * (1 - 0.5 * split), LAMOST_FWHM_KM_S) / FWHM_SIGMAS
     offset = 0.3 * fwhm * split
@@ -139,14 +139,30 @@ def quiescent_cv(stars: Stars, rng: Generator) -> Floats:
     flux = power_law(rng.uniform(-2.3, 0))
     beta = rng.uniform(0.55, 1.2)
     if rng.random() < 0.3:
-        flux, beta = flux + log_uniform(rng, 0.5, 5) * _unit(stars("white_dwarf", rng)), rng.uniform(0.3, 0.8)
-    elif rng.random() < 0.4:
-        flux = flux + log_uniform(rng, 0.2, 3) * _unit(stars("cool" if rng.random() < 0.75 else "ordinary", rng), 7000)
+        flux = flux + log_uniform(rng, 0.2, 3) * _unit(stars("cool", rng), 7000)
     fluxes = _balmer(beta, rng.uniform(0.65, 0.95)) | _times(rng.uniform(0.08, 0.3), HELIUM_I)
     fluxes |= _times(log_uniform(rng, 0.01, 0.25), HELIUM_II) | _times(log_uniform(rng, 0.005, 0.15), CALCIUM_TRIPLET)
-    fwhm = log_uniform(rng, 600, 2200)
+    fwhm = log_uniform(rng, 500, 2500)
     profile = _profile(rng, fwhm, 90, wings=rng.uniform(0, 0.3), split=rng.random() * (fwhm > 1000))
     return flux + _emission(flux, log_uniform(rng, 12, 180), fluxes, profile)
+
+
+def faded_cv(stars: Stars, rng: Generator) -> Floats:
+    """So little accretion that the white dwarf outshines the disc, and only H-alpha may rise above its troughs."""
+    flux = power_law(rng.uniform(-2, -0.5)) + log_uniform(rng, 1, 8) * _unit(stars("white_dwarf", rng))
+    fluxes = _balmer(rng.uniform(0.25, 0.7), rng.uniform(0.5, 0.8)) | _times(rng.uniform(0.02, 0.15), HELIUM_I)
+    profile = _profile(rng, log_uniform(rng, 650, 2900), 60, wings=rng.uniform(0, 0.15), split=rng.uniform(0.4, 1.3))
+    return flux + _emission(flux, log_uniform(rng, 12, 120), fluxes, profile)
+
+
+def long_period_cv(stars: Stars, rng: Generator) -> Floats:
+    """A G, K or early M donor outshines the disc, whose lines are weak but still broad."""
+    donor = _unit(stars("ordinary", rng) if rng.random() < 0.5 else stars("cool", rng))
+    flux = log_uniform(rng, 0.1, 1.5) * power_law(rng.uniform(-2.3, -0.8)) + donor
+    fluxes = _balmer(rng.uniform(0.5, 1.1), rng.uniform(0.65, 0.95)) | _times(rng.uniform(0.05, 0.2), HELIUM_I)
+    fluxes |= _times(log_uniform(rng, 0.02, 1.5), HELIUM_II)
+    profile = _profile(rng, log_uniform(rng, 750, 1800), 70, wings=rng.uniform(0, 0.2), split=rng.uniform(0, 0.8))
+    return flux + _emission(flux, log_uniform(rng, 6, 40), fluxes, profile)
 
 
 def polar(stars: Stars, rng: Generator) -> Floats:
@@ -155,7 +171,7 @@ def polar(stars: Stars, rng: Generator) -> Floats:
     flux = power_law(rng.uniform(-2.5, 0.3)) * humps + log_uniform(rng, 0.03, 1.5) * _unit(stars("cool", rng), 7000)
     fluxes = _balmer(rng.uniform(0.7, 1.3), rng.uniform(0.8, 1)) | _times(rng.uniform(0.12, 0.3), HELIUM_I)
     fluxes |= _times(log_uniform(rng, 0.15, 1), HELIUM_II) | {"C III/N III 4645": rng.uniform(0, 0.12)}
-    profile = _profile(rng, rng.uniform(450, 1200), 200, wings=rng.uniform(0.1, 0.6))
+    profile = _profile(rng, log_uniform(rng, 300, 1200), 200, wings=rng.uniform(0.1, 0.6))
     return flux + _emission(flux, log_uniform(rng, 15, 120), fluxes, profile)
 
 
@@ -172,16 +188,16 @@ def nova_like(_: Stars, rng: Generator) -> Floats:
 
 def outburst(_: Stars, rng: Generator) -> Floats:
     """An opaque disc: shallow troughs, broadened by rotation and not by pressure, which emission partly fills."""
-    depth, fwhm, velocity = rng.uniform(0.07, 0.22), log_uniform(rng, 1500, 3800), rng.normal(0, 80)
-    depths = {line: depth * rng.uniform(0.85, 1.2) for line in BALMER} | {"H-alpha": depth * rng.uniform(0.2, 0.65)}
+    depth, fwhm, velocity = rng.uniform(0.07, 0.25), log_uniform(rng, 1500, 3800), rng.normal(0, 80)
+    depths = {line: depth * rng.uniform(0.85, 1.2) for line in BALMER} | {"H-alpha": depth * rng.uniform(0.2, 0.7)}
     helium = _times(depth * rng.uniform(0.1, 0.4), HELIUM_I | {"He I 5876": 0.5, "He I 4471": 1.0})
     troughs = _lines(depths, fwhm, velocity) + _lines(helium, 0.7 * fwhm, velocity)
-    flux = power_law(rng.uniform(-3.5, -2)) * (1 - troughs)
+    flux = power_law(rng.uniform(-3.5, -1.7)) * (1 - troughs)
     fluxes = _balmer(rng.uniform(0.4, 1.2), rng.uniform(0.6, 1)) | {"He I 6678": rng.uniform(0, 0.15)}
     excitation = log_uniform(rng, 0.02, 1.2)
     fluxes |= _times(excitation, HELIUM_II) | {"C III/N III 4645": excitation * rng.uniform(0.2, 0.8)}
     profile = _profile(rng, fwhm * rng.uniform(0.25, 0.42), 80, split=rng.uniform(0, 0.7))
-    return flux + _emission(flux, log_uniform(rng, 0.7, 8), fluxes, profile)
+    return flux + _emission(flux, log_uniform(rng, 0.4, 8), fluxes, profile)
 
 
 def _nebula(host: Floats, rng: Generator, alpha_width: float) -> Floats:
@@ -272,6 +288,18 @@ def star_forming_galaxy(stars: Stars, rng: Generator) -> Floats:
     return np.interp(PIXELS - log_uniform(rng, 2, 1500), PIXELS, flux)  # redshifts of 0.0005 to 0.4
 
 
+def young_supernova(_: Stars, rng: Generator) -> Floats:
+    """As blue and smooth as an outburst, but with a redshifted H-alpha of its own or its host's."""
+    flux = _blackbody(log_uniform(rng, 8000, 25000))
+    flux = flux + _emission(
+        flux,
+        log_uniform(rng, 5, 150),
+        _balmer(rng.uniform(0.2, 0.6), 0.5),
+        _profile(rng, log_uniform(rng, 200, 6000), 0),
+    )
+    return np.interp(PIXELS - log_uniform(rng, 40, 550), PIXELS, flux)  # redshifts of 0.01 to 0.13
+
+
 def oversubtracted_sky(stars: Stars, rng: Generator) -> Floats:
     """Taking away too much moonlight, or a neighbouring fibre's star, turns absorption lines into emission."""
     faint = _unit(stars("ordinary", rng)) if rng.random() < 0.5 else power_law(rng.uniform(-2, 1))
@@ -282,7 +310,9 @@ def _plain(kind: Photosphere) -> Source:
     return lambda stars, rng: stars(kind, rng)
 
 
-CVS: dict[str, Source] = {source.__name__: source for source in (quiescent_cv, polar, nova_like, outburst)}
+CVS: dict[str, Source] = {
+    source.__name__: source for source in (quiescent_cv, faded_cv, long_period_cv, polar, nova_like, outburst)
+}
 IMPOSTORS: dict[str, Source] = {
     "star": _plain("ordinary"),
     "hot_star": _plain("hot"),
@@ -291,6 +321,6 @@ IMPOSTORS: dict[str, Source] = {
     source.__name__: source
     for source in (
         *(star_in_nebula, be_star, t_tauri, active_m_dwarf, white_dwarf_pair, symbiotic_star),
-        *(quasar, star_forming_galaxy, oversubtracted_sky),
+        *(quasar, star_forming_galaxy, young_supernova, oversubtracted_sky),
     )
 }

@@ -90,7 +90,9 @@ def fibre_survey(flux: Floats, signal_to_noise: float, rng: Generator) -> Floats
     red_arm = np.clip((WAVELENGTH_ANGSTROM - ARM_JOIN_ANGSTROM) / rng.uniform(5, 200) + 0.5, 0, 1)
     flux = flux * (1 + red_arm * np.expm1(rng.normal(0, log_uniform(rng, 0.01, 0.25))))
     noise = _noise(flux, signal_to_noise, rng)
-    noise[1:] += rng.uniform(0, 0.5) * rng.integers(2) * noise[:-1]  # pipelines resample, which correlates neighbours
+    if rng.random() < 0.6:  # pipelines resample, which correlates neighbouring pixels
+        spill = rng.uniform(0, 0.9)
+        noise = np.convolve(noise, np.array([spill, 1, spill]) / (1 + 2 * spill), "same")
     return _with_gaps(flux + noise + typical_flux(flux) * _spikes(signal_to_noise, rng), rng)
 
 
@@ -99,7 +101,7 @@ def long_slit(flux: Floats, signal_to_noise: float, rng: Generator) -> Floats:
     fwhm_pixels = rng.uniform(4, 14)
     flux = flux * _response(rng, rng.normal(0, 0.4), log_uniform(rng, 0.005, 0.04)) * (1 - rng.random() * TELLURIC)
     flux = np.roll(blur(flux, fwhm_pixels), round(rng.normal(-1, 2)))
-    flux = flux + _noise(flux, signal_to_noise, rng, step_angstrom=fwhm_pixels * rng.uniform(0.25, 0.45))
+    flux = flux + _noise(flux, signal_to_noise, rng, step_angstrom=fwhm_pixels * rng.uniform(0.3, 0.55))
     return _with_gaps(flux + typical_flux(flux) * _spikes(signal_to_noise, rng), rng)
 
 

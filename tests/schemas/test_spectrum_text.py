@@ -1,0 +1,116 @@
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rochelobe.schemas import spectrum_text
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.spectrum_files import read_spectra
+
+ROWS = [(f"{4000.5 + 2 * n}", f"{n + 1}.25e-16") for n in range(12)]
+
+
+def text(template="{w} {f}", header="", newline="\n"):
+    return header + "".join(template.format(w=w, f=f, n=n) + newline for n, (w, f) in enumerate(ROWS))
+
+
+def read(content, encoding="utf-8"):
+    (spectrum,) = read_spectra("folder/sn.ascii", content.encode(encoding))
+    return spectrum
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        (text(newline="\r\n"), "utf-8-sig"),
+        (text("{w}\t{f}", newline="\r"), "utf-16"),
+        (text("  {w}  {f}  1e-33 # note", "# observer: Muñoz\n\n"), "cp1252"),
+        (text("{w},{f}", "wavelength,flux\n") + ",\n", "utf-8"),
+        (text('"{w}", "{f}"', "A title\n"), "utf-8"),
+        (text("{w};{f}").replace(".", ","), "utf-8"),
+        (text().replace(".", ","), "utf-8"),
+        (text().replace("e-", "D-"), "utf-8"),
+        (text("{n},{w},{f}", ",wavelength,flux\n"), "utf-8"),
+        (text("1e-18 {f} {w}", "# flux_err Flux [erg / s] Wavelength (A)\n"), "utf-8"),
+    ],
+    ids=range(10),
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(content, encoding):
+    spectrum = read(content, encoding)
+    assert spectrum.spectrum_id == read(text()).spectrum_id
+    assert spectrum.wavelength_angstrom.tolist() == [float(w) for w, _ in ROWS]
+    np.testing.assert_allclose(spectrum.flux, [float(f) for _, f in ROWS], rtol=1e-6)
+
+
+def test_files_of_one_name_differ_in_identity():
+    assert read(text()).spectrum_id.startswith("text:sn:")
+    assert read(text()).spectrum_id != read(text().replace(".25", ".5")).spectrum_id
+
+
+def test_missing_fluxes_are_bad_pixels():
+    spectrum = read(text("{w},{f}").replace(",1.25e-16", ",").replace(",2.25e-16", ",NaN").replace(",3.25e-16", ",inf"))
+    assert np.flatnonzero(np.isnan(spectrum.flux)).tolist() == [0, 1, 2]
+
+
+def test_luminosities_do_not_overflow():
+    assert read(text().replace("e-16", "e42")).flux[0] == pytest.approx(1.25 / 12.25)
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        (
+            "# RA: 01:00:00\n# DEC: +5:00:00\n# OBJRA: 02:30:00\n# OBJDEC: -00:30:00\n# JD: 2458000.5\n",
+            (37.5, -0.5, 58000),
+        ),
+        ("# RA = '01:00:00' / hours\n# DEC = '+05:15:00'\n# DATE-OBS = '2017-09-04T12:00:00'\n", (15, 5.25, 58000.5)),
+        ("# RA: 200.5\n# DEC: -3.5\n# OBJRA: \n# MJD_OBS: 58000.25\n", (200.5, -3.5, 58000.25)),
+        ("# RA: unknown\n# DEC: 3\n", (None, None, None)),
+    ],
+)
+def test_position_and_date_in_each_dialect(header, expected):
+    spectrum = read(text(header=header))
+    assert (spectrum.ra_deg, spectrum.dec_deg, spectrum.mjd) == expected
+
+
+def test_a_real_sedm_file_gives_the_objects_position_and_not_the_telescopes(data):
+    path = data / "spectra/files/ascii/AT2018hrg_20181103_P60_v1.ascii"
+    (spectrum,) = read_spectra(path.name, path.read_bytes())
+    assert (spectrum.ra_deg, spectrum.dec_deg, spectrum.mjd) == pytest.approx((17.3597, 35.711, 58425.0984), abs=1e-4)
+    assert np.isfinite(spectrum.flux).sum() == 214
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (text() + "4030", "truncated.*line 13"),
+        (text() + "4030 1.2e", "line 13"),
+        (text("{w} {f} 1e-18") + "4030 1.2", "truncated.*line 13"),
+        (text("{n} {w} {f}"), "column 1 does not hold wavelengths"),
+        ("4000 1\n4001 2\n", "only 2 rows"),
+        ("<html><body>502 Bad Gateway</body></html>", "neither FITS nor a text spectrum"),
+    ],
+    ids=range(6),
+)
+def test_a_refusal_names_its_cause(content, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        read(content)
+
+
+def test_a_huge_file_is_refused_unread(monkeypatch):
+    monkeypatch.setattr(spectrum_text, "MAX_TEXT_BYTES", 100)
+    with pytest.raises(UnreadableError, match="limit"):
+        read(text())
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=300)
+@given(st.text(), st.integers(0, 400), st.text('0123456789.,;|eDnaif-+ \n#:"\0', max_size=12) | st.text(max_size=5))
+def test_garbled_text_is_refused_or_read(name, start, junk):
+    clean = text(header="# RA: 01:00:00\n# DEC: +05:00:00\n# DATE-OBS: 2017-09-04T12:00:00\nwave flux\n")
+    with suppress(UnreadableError):
+        (spectrum,) = read_spectra(name, (clean[:start] + junk + clean[start:]).encode())
+        assert spectrum.spectrum_id.isprintable()
+        assert not np.isinf(spectrum.flux).any()
