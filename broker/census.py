@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from itertools import islice
 
-from rochelobe.broker.store import Entry, Store
+from rochelobe.broker.entries import Entry
+from rochelobe.broker.store import Store
 from rochelobe.filters.gate import why_not_searchable
-from rochelobe.schemas.history import light_curve
 
 SAMPLE_SIZE = 1000
 
@@ -20,10 +20,11 @@ def take_census(store: Store) -> dict[tuple[str, str], int]:
 
 
 def _state(entry: Entry) -> tuple[str, str]:
-    decision, history = entry.decision, entry.history
+    decision = entry.decision
     if decision.label:
         return decision.label, ""
     if decision.searched_epochs and not decision.undecided_reason:
         return "not_eclipsing", ""
-    reason = decision.undecided_reason or (history and why_not_searchable(light_curve(history))) or "its search is due"
+    curve = None if decision.undecided_reason else entry.curve
+    reason = (decision.undecided_reason if curve is None else why_not_searchable(curve)) or "its search is due"
     return "waiting", re.sub(r"\d[\d.,]*\d|\d", "N", reason)  # without their figures, reasons are few

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
+from rochelobe.filters.tag_filters import Rule
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import MAX_EPOCHS
 from rochelobe.schemas.tags import TagFormat
@@ -54,6 +55,12 @@ class Stream(_Section):
         return any(re.match(wanted, topic) if wanted.startswith("^") else wanted == topic for wanted in self.topics)
 
 
+class Filter(Rule):
+    name: Name
+    topic: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")] | None = None
+    function: str | None = None
+
+
 class RedisSettings(_Section):
     url: SecretStr = SecretStr("redis://localhost:6379")
     password: SecretStr | None = None
@@ -77,6 +84,7 @@ class WorkerSettings(_Section):
     batch_wait_s: float = Field(default=0.2, ge=0, le=60)
     search_growth: float = Field(default=0.2, gt=0, le=10)
     max_epochs: int = Field(default=MAX_EPOCHS, ge=100, le=100_000)
+    match_radius_arcsec: float = Field(default=3, gt=0, le=60)
     expiry_days: float = Field(default=730, gt=0, le=36_500)
 
 
@@ -88,6 +96,7 @@ class Monitoring(_Section):
 class Topics(_Section):
     morphology: str
     cv: str
+    eclipsing_cv: str
     dead_letter: str
     spectra: str
     spectra_backfill: str
@@ -98,6 +107,7 @@ class Topics(_Section):
         return cls(
             morphology=f"{namespace}.eb.morphology",
             cv=f"{namespace}.cv.candidates",
+            eclipsing_cv=f"{namespace}.eclipsing_cv",
             dead_letter=f"{namespace}.dead_letter",
             spectra=f"{namespace}.spectra",
             spectra_backfill=f"{namespace}.spectra.backfill",
@@ -111,6 +121,7 @@ class Config(_Section):
     kafka: KafkaSettings
     redis: RedisSettings = RedisSettings()
     streams: list[Stream] = []
+    filters: list[Filter] = []
     output: Output = Output()
     models: Models = Models()
     worker: WorkerSettings = WorkerSettings()
@@ -119,6 +130,10 @@ class Config(_Section):
     @property
     def topics(self) -> Topics:
         return Topics.under(self.namespace)
+
+    @property
+    def filter_topics(self) -> dict[str, str]:
+        return {chosen.name: chosen.topic or f"{self.namespace}.filter.{chosen.name}" for chosen in self.filters}
 
     @property
     def backfill_source(self) -> Stream:
@@ -141,12 +156,15 @@ class Config(_Section):
     def _check(self) -> Self:
         if not _names_a_cluster(self.kafka):
             raise ValueError("[kafka] needs bootstrap.servers")
+        own_topics = [*dict(self.topics).values(), *self.filter_topics.values()]
+        if len(set(own_topics)) < len(Topics.model_fields) + len(self.filters):
+            raise ValueError("each filter needs a name and a topic of its own")
         names = [*_OWN_SOURCE_NAMES, *(stream.name for stream in self.streams)]
         for stream in self.streams:
             if names.count(stream.name) > 1:
                 raise ValueError(f"the stream name {stream.name} is taken")
             try:
-                own = [topic for _, topic in self.topics if stream.matches(topic)]
+                own = [topic for topic in own_topics if stream.matches(topic)]
             except re.error as error:
                 raise ValueError(f"a topic pattern of the stream {stream.name} is not valid: {error}") from error
             if own:

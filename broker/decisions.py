@@ -1,17 +1,17 @@
 """When a star is searched again, and when a verdict is news. Both follow from stored state alone."""
 
 import json
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import History
+from rochelobe.schemas.tags import WITHDRAWALS, EclipsingCv, Verdict
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
 FORMAT_VERSION = 1
 MAX_PHASE_DRIFT = 0.05
-WITHDRAWALS = ("not_eclipsing", "not_cv")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +21,13 @@ class Decision:
     label: str | None = None
     period_days: float | None = None
     primary_minimum_jd: float | None = None
+    filters: list[str] = field(default_factory=list)  # those that chose it
     # As last searched:
     searched_epochs: int = 0
     searched_until_s: int = 0
     model_version: str | None = None
     undecided_reason: str | None = None
+    as_cv: bool = False
 
     def to_bytes(self) -> bytes:
         return json.dumps([FORMAT_VERSION, *astuple(self)], separators=(",", ":")).encode()
@@ -56,21 +58,24 @@ def after_search(decision: Decision, history: History, verdict: MorphologyVerdic
         undecided_reason=verdict.reason if verdict.label == "undecided" else None,
     )
     has_drifted = verdict.label == decision.label not in WITHDRAWALS and _drift(decision, verdict) > MAX_PHASE_DRIFT
-    if not has_drifted and not _is_new_label(decision, verdict.label):
-        return decision
-    return replace(
-        decision,
-        revision=decision.revision + 1,
-        label=verdict.label,
-        period_days=verdict.period_days,
-        primary_minimum_jd=verdict.primary_minimum_jd,
-    )
+    return revised(decision, verdict) if has_drifted or _is_new_label(decision, verdict.label) else decision
 
 
 def after_spectrum(decision: Decision, verdict: CvVerdict) -> Decision:
-    if not _is_new_label(decision, verdict.label):
+    return revised(decision, verdict) if _is_new_label(decision, verdict.label) else decision
+
+
+def after_pairing(decision: Decision, verdict: EclipsingCv) -> Decision:
+    ephemerides = {(told.period_days, told.primary_minimum_jd) for told in (decision, verdict)}
+    has_moved = verdict.label == decision.label not in WITHDRAWALS and len(ephemerides) > 1
+    return revised(decision, verdict) if has_moved or _is_new_label(decision, verdict.label) else decision
+
+
+def revised(decision: Decision, verdict: Verdict) -> Decision:
+    decision = replace(decision, revision=decision.revision + 1, label=verdict.label)
+    if isinstance(verdict, CvVerdict):
         return decision
-    return Decision(revision=decision.revision + 1, label=verdict.label, model_version=verdict.model_version)
+    return replace(decision, period_days=verdict.period_days, primary_minimum_jd=verdict.primary_minimum_jd)
 
 
 def _is_new_label(decision: Decision, label: str) -> bool:

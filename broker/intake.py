@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rochelobe.broker.consumers import Received
-from rochelobe.broker.store import Key
+from rochelobe.broker.entries import Key
 from rochelobe.filters.triage import Skip, triage
 from rochelobe.schemas.alert import Alert
 from rochelobe.schemas.errors import UnreadableError

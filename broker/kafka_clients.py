@@ -77,7 +77,11 @@ def create_topics(config: Config) -> None:
     topics = config.topics
     roomy = {"max.message.bytes": str(MAX_KAFKA_MESSAGE_BYTES)}
     settings = dict.fromkeys((topics.spectra, topics.spectra_backfill, topics.alerts_backfill), roomy)
-    settings |= dict.fromkeys((topics.morphology, topics.cv), {"cleanup.policy": "delete", "retention.ms": "-1"})  # noqa: RUF024
+    for topic in (topics.morphology, topics.cv, topics.eclipsing_cv, *config.filter_topics.values()):
+        settings[topic] = {
+            "cleanup.policy": "delete",
+            "retention.ms": "-1",
+        }  # compaction would keep a late, old revision
     settings[topics.dead_letter] = roomy | {"retention.ms": str(DEAD_LETTER_RETENTION_DAYS * 86_400_000)}
     with observer(config.kafka) as consumer:
         existing = {partition.topic for partition in partitions(consumer, settings.__contains__)}

@@ -8,10 +8,12 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from rochelobe.broker.config import Config
+from rochelobe.broker.entries import Entry
 from rochelobe.broker.kafka_clients import MAX_KAFKA_MESSAGE_BYTES, connect
 from rochelobe.broker.outage import OutageError
-from rochelobe.broker.store import Entry
 from rochelobe.schemas.errors import RochelobeError
+
+WITHDRAWN_HEADER = "rochelobe.withdrawn"
 
 Headers = list[tuple[str, str | bytes | None]]
 
@@ -34,10 +36,12 @@ class Outgoing:
 
 def pending_tags(config: Config, entries: Sequence[Entry]) -> list[Outgoing]:
     topics = config.topics
+    topic_of = {"star": topics.morphology, "spectrum": topics.cv, "pair": topics.eclipsing_cv}
     return [
-        Outgoing(topics.morphology if entry.key.kind == "star" else topics.cv, tag, entry.key.identity.encode())
+        Outgoing(topic, tag, entry.key.identity.encode(), [(WITHDRAWN_HEADER, b"true")] if is_withdrawn else None)
         for entry in entries
-        for _, tag in sorted(entry.pending_tags.items())
+        for revision, tag in sorted(entry.pending_tags.items())
+        for topic, is_withdrawn in ({topic_of[entry.key.kind]: False} | entry.routes(revision)).items()
     ]
 
 

@@ -5,9 +5,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, get_args
 from urllib.parse import quote, unquote
 
 import redis
@@ -16,55 +15,19 @@ from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from rochelobe.broker.config import Config, RedisSettings
-from rochelobe.broker.decisions import Decision
+from rochelobe.broker.entries import PENDING, Change, Entry, Key, Kind, pending_fields
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import OutageError
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.history import History, Survey
 from rochelobe.schemas.times import DAY_S
-
-HISTORY, DECISION, PENDING = b"history", b"decision", b"pending:"
 
 _COMPARE_AND_SET = files("rochelobe.broker").joinpath("compare_and_set.lua").read_bytes()
 _TIMEOUT_S = 30
 
 
-class Key(NamedTuple):
-    kind: Literal["star", "spectrum"]
-    survey: str
-    identity: str
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    key: Key
-    fields: dict[bytes, bytes]
-
-    @property
-    def history(self) -> History | None:
-        data = self.fields.get(HISTORY)
-        return History.from_bytes(cast(Survey, self.key.survey), self.key.identity, data) if data else None
-
-    @property
-    def decision(self) -> Decision:
-        return Decision.from_bytes(self.fields.get(DECISION))
-
-    @property
-    def pending_tags(self) -> dict[int, bytes]:
-        """Stored but not known to be delivered, by revision."""
-        return {int(name[len(PENDING) :]): tag for name, tag in self.fields.items() if name.startswith(PENDING)}
-
-
-Change = dict[bytes, bytes]
-
-
-def pending_field(revision: int) -> bytes:
-    return PENDING + b"%d" % revision
-
-
 class Store:
     def __init__(self, config: Config) -> None:
-        self._namespace = config.namespace
+        self.namespace = config.namespace
         self._is_cluster = config.redis.cluster
         self._expiry_s = math.ceil(config.worker.expiry_days * DAY_S)
         with _outages():
@@ -81,7 +44,7 @@ class Store:
                     raise RochelobeError(f"Redis {fault} (or, for a trial, set allow_data_loss under [redis])")
 
     def load(self, keys: Sequence[Key]) -> list[Entry]:
-        replies = self._pipelined([("HGETALL", self._name(key)) for key in keys])
+        replies = self.pipelined([("HGETALL", self._name(key)) for key in keys])
         return [Entry(key, fields) for key, fields in zip(keys, replies, strict=True)]
 
     def update(
@@ -94,7 +57,7 @@ class Store:
         latest = {entry.key: entry for entry in entries}
         while entries:
             changes = propose(entries)
-            stored = self._pipelined([self._compare_and_set(latest[key], guard, changes[key]) for key in changes])
+            stored = self.pipelined([self._compare_and_set(latest[key], guard, changes[key]) for key in changes])
             latest |= {key: Entry(key, latest[key].fields | change) for key, change in changes.items()}
             entries = self.load([key for key, done in zip(changes, stored, strict=True) if not done])
             latest |= {entry.key: entry for entry in entries}
@@ -109,18 +72,21 @@ class Store:
 
     def finish(self, delivered: Sequence[Entry], counts: Mapping[str, int]) -> None:
         """Clear the tags that these entries had pending, and add to the counts."""
+        # Last first: a repeated batch finds a pair only through the pending tag that led to it.
         clearing = [
-            ("HDEL", self._name(e.key), pending_field(revision)) for e in delivered for revision in e.pending_tags
+            ("HDEL", self._name(e.key), *pending_fields(revision))
+            for e in delivered[::-1]
+            for revision in e.pending_tags
         ]
-        self._pipelined([*clearing, *(("HINCRBY", f"{self._namespace}:counts", *count) for count in counts.items())])
+        self.pipelined([*clearing, *(("HINCRBY", f"{self.namespace}:counts", *count) for count in counts.items())])
 
     def counts(self) -> Counter[str]:
-        (counts,) = self._pipelined([("HGETALL", f"{self._namespace}:counts")])
+        (counts,) = self.pipelined([("HGETALL", f"{self.namespace}:counts")])
         return Counter({name.decode(): int(count) for name, count in counts.items()})
 
     def scan(self) -> Iterator[Key | None]:
         """Every key in the database, in no order; None for one that is not an object of ours."""
-        prefixes = tuple(f"{self._namespace}:{kind}:".encode() for kind in ("star", "spectrum"))
+        prefixes = tuple(f"{self.namespace}:{kind}:".encode() for kind in get_args(Kind))
         with _outages():
             for name in self._redis.scan_iter(count=1000):
                 if name.startswith(prefixes):
@@ -134,14 +100,16 @@ class Store:
             return sum(server.dbsize() for server in self._servers())
 
     def _name(self, key: Key) -> str:
-        return f"{self._namespace}:{key.kind}:{quote(key.survey)}:{key.identity}"
+        return f"{self.namespace}:{key.kind}:{quote(key.survey)}:{key.identity}"
 
     def _servers(self) -> list[Any]:
         if self._is_cluster:
             return [self._redis.get_redis_connection(node) for node in self._redis.get_primaries()]
         return [self._redis]
 
-    def _pipelined(self, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def pipelined(self, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+        if not commands:
+            return []
         with _outages(), self._redis.pipeline(transaction=False) as pipeline:
             for command in commands:
                 pipeline.execute_command(*command)

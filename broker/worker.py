@@ -12,15 +12,17 @@ from rochelobe.broker.census import take_census
 from rochelobe.broker.config import Config
 from rochelobe.broker.consumers import Consumers, Received
 from rochelobe.broker.dead_letters import dead_letter
+from rochelobe.broker.entries import Entry
 from rochelobe.broker.health import Health, serving
 from rochelobe.broker.intake import Intake, take_in
 from rochelobe.broker.judge import Judge
 from rochelobe.broker.kafka_clients import create_topics
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import patience
+from rochelobe.broker.pairing import Pairing
 from rochelobe.broker.publisher import Outgoing, Publisher, pending_tags
 from rochelobe.broker.rubin_schemas import schema_source
-from rochelobe.broker.store import Entry, Store
+from rochelobe.broker.store import Store
 from rochelobe.models import cv, morphology
 from rochelobe.models.card import read_card
 
@@ -43,6 +45,7 @@ class Worker:
             if not config.redis.allow_data_loss:
                 self.store.check_durability()
             self._judge = Judge(config, self.store)
+            self._pairing = Pairing(config, self.store, self._judge)
             create_topics(config)
             if config.monitoring.port:
                 stack.enter_context(serving(self._health, config.monitoring.host, config.monitoring.port))
@@ -81,6 +84,7 @@ class Worker:
         stars = self._stage("merge", lambda: judge.merge(intake.histories))
         decided = self._stage("search", lambda: judge.decide_stars(stars, intake.causes, judge.is_due))
         decided += self._stage("spectra", lambda: judge.decide_spectra(intake.spectra, intake.causes))
+        decided = self._stage("pairs", lambda: self._pairing.follow_up(decided, intake.causes))
         tags = pending_tags(self._config, decided)
         self._publisher.add([*tags, *(dead_letter(self._config, *letter) for letter in intake.unreadable)])
         self._stage("publish", self._publisher.deliver)
@@ -99,7 +103,7 @@ class Worker:
         for tag in tags:
             metrics.TAGS.labels(tag.topic).inc()
         for entry in decided:
-            if entry.pending_tags and not intake.causes[entry.key].backfill:
+            if entry.pending_tags and entry.key in intake.causes and not intake.causes[entry.key].backfill:
                 metrics.TAG_DELAY_SECONDS.observe(time.time() - intake.sent_at_s[entry.key])
         if intake.unreadable:
             log.warning("dead letters", count=len(intake.unreadable), first_reason=intake.unreadable[0][1])

@@ -63,13 +63,16 @@ def read_spectrum(record: Record) -> Spectrum:
         wavelength_angstrom = _log_grid(start, step, len(flux))
     else:
         wavelength_angstrom = _unpack(values, "wavelength_angstrom", "<f8", len(flux))
+    ra_deg, dec_deg = _number(values, "ra_deg"), _number(values, "dec_deg")
+    if abs(ra_deg or 0) > 360 or abs(dec_deg or 0) > 90:
+        raise UnreadableError(f"the spectrum's position, RA {ra_deg} and Dec {dec_deg}, is not on the sky")
     return Spectrum(
         spectrum_id=checked_id(values.get("spectrum_id"), "spectrum_id"),
         wavelength_angstrom=wavelength_angstrom,
         flux=flux,
         survey=checked_id(values["survey"], "survey") if values.get("survey") else None,
-        ra_deg=_number(values, "ra_deg"),
-        dec_deg=_number(values, "dec_deg"),
+        ra_deg=ra_deg and ra_deg % 360,
+        dec_deg=dec_deg,
         mjd=_number(values, "mjd"),
     )
 

@@ -13,8 +13,29 @@ from rochelobe.schemas.own_avro import write_container
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
 FORMAT_VERSION = 1
+WITHDRAWALS = ("not_eclipsing", "not_cv", "not_eclipsing_cv")
 
 TagFormat = Literal["avro", "json"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EclipsingCv:
+    """A star and a spectrum at one place, and whether both are tagged."""
+
+    object_id: str
+    survey: str
+    spectrum_id: str
+    spectrum_survey: str | None
+    ra_deg: float
+    dec_deg: float
+    separation_arcsec: float
+    label: Literal["eclipsing_cv", "not_eclipsing_cv"]
+    morphology: str | None
+    period_days: float | None
+    primary_minimum_jd: float | None
+
+
+Verdict = MorphologyVerdict | CvVerdict | EclipsingCv
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +46,23 @@ class Cause:
     backfill: bool
 
 
-def encode_tag(verdict: MorphologyVerdict | CvVerdict, revision: int, cause: Cause, tag_format: TagFormat) -> bytes:
-    kind, identity = (
-        ("cv", verdict.spectrum_id) if isinstance(verdict, CvVerdict) else ("morphology", verdict.object_id)
-    )
-    tag = {
-        "format_version": FORMAT_VERSION,
-        "tag_id": f"{kind}/{verdict.survey or ''}/{identity}/{revision}",
-        "revision": revision,
-        **asdict(cause),
-        **asdict(verdict),
-    }
-    return json.dumps(tag, allow_nan=False).encode() if tag_format == "json" else write_container(f"{kind}_tag", tag)
+def tag_fields(verdict: Verdict, revision: int, cause: Cause) -> dict[str, Any]:
+    kind, identity = _kind_and_identity(verdict)
+    tag_id = f"{kind}/{verdict.survey or ''}/{identity}/{revision}"
+    return {"format_version": FORMAT_VERSION, "tag_id": tag_id, "revision": revision} | asdict(cause) | asdict(verdict)
+
+
+def encode_tag(verdict: Verdict, revision: int, cause: Cause, tag_format: TagFormat) -> bytes:
+    tag = tag_fields(verdict, revision, cause)
+    if tag_format == "json":
+        return json.dumps(tag, allow_nan=False).encode()
+    return write_container(f"{_kind_and_identity(verdict)[0]}_tag", tag)
+
+
+def _kind_and_identity(verdict: Verdict) -> tuple[str, str]:
+    if isinstance(verdict, EclipsingCv):
+        return "eclipsing_cv", f"{verdict.object_id}/{verdict.spectrum_survey or ''}/{verdict.spectrum_id}"
+    return ("cv", verdict.spectrum_id) if isinstance(verdict, CvVerdict) else ("morphology", verdict.object_id)
 
 
 def decode_tag(value: bytes) -> dict[str, Any]:

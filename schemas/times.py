@@ -7,6 +7,7 @@ import numpy as np
 
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MJD_ZERO_JD
+from rochelobe.schemas.sky import direction
 
 DAY_S = 86400.0
 TT_MINUS_TAI_S = 32.184
@@ -31,7 +32,7 @@ def barycentric_mjd(mjd_utc: Floats, ra_deg: float, dec_deg: float) -> Floats:
     if not blocks.size:
         return mjd_tt
     orbit = np.concatenate([_earth_orbit(int(block)) for block in blocks])
-    towards_star = erfa.s2c(np.radians(ra_deg), np.radians(dec_deg))
+    towards_star = direction(ra_deg, dec_deg)
     delay_days: Floats = np.interp(mjd_tt, orbit[:, 0], orbit[:, 1:] @ towards_star)
     return mjd_tt + delay_days
 

@@ -77,12 +77,15 @@ def status(
         raise typer.Exit(1)
 
 
-def rescore(config_file: ConfigOption = DEFAULT_CONFIG) -> None:
+def rescore(
+    config_file: ConfigOption = DEFAULT_CONFIG,
+    every_star: Annotated[bool, typer.Option("--all", help="Every star, as after adding a filter.")] = False,
+) -> None:
     """Judge stored stars with the configured model and all their epochs, and publish what changed."""
     config = _installation(config_file)
     from rochelobe.broker import rescore
 
-    counts = rescore.rescore(config)
+    counts = rescore.rescore(config, every_star)
     say(f"Looked at {counts['stars']:,} stars and published {counts['tags']:,} tags")
 
 

@@ -61,7 +61,7 @@ def test_small_drifts_add_up():
 
 
 def test_format_1_opens_and_a_newer_one_is_refused():
-    stored = b'[1,2,"detached",1.5,2459000.5,60,777,"morphology-x",null]'
+    stored = b'[1,2,"detached",1.5,2459000.5,["mine"],60,777,"morphology-x",null,false]'
     decision = Decision.from_bytes(stored)
     assert (decision.revision, decision.period_days, decision.searched_epochs) == (2, 1.5, 60)
     assert decision.to_bytes() == stored

@@ -5,9 +5,10 @@ import redis
 
 from rochelobe.broker.census import take_census
 from rochelobe.broker.config import Config
+from rochelobe.broker.entries import Key
 from rochelobe.broker.judge import Judge
 from rochelobe.broker.rescore import rescore
-from rochelobe.broker.store import Key, Store
+from rochelobe.broker.store import Store
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from rochelobe.schemas.tags import Cause
 from tests.support.alerts import read_one, simulated_alerts, ztf_message, ztf_row

@@ -7,13 +7,14 @@ from contextlib import ExitStack
 import tomli_w
 
 from rochelobe.broker.dead_letters import notes
-from rochelobe.broker.decisions import WITHDRAWALS, has_grown
+from rochelobe.broker.decisions import has_grown
 from rochelobe.broker.kafka_clients import lag, observer
 from rochelobe.broker.local_services import free_port, local_redis
 from rochelobe.broker.rescore import rescore
 from rochelobe.filters.gate import why_not_searchable
 from rochelobe.schemas.history import light_curve
-from rochelobe.schemas.tags import decode_tag
+from rochelobe.schemas.tags import WITHDRAWALS, decode_tag
+from rochelobe.schemas.verdicts import MORPHOLOGIES
 from tests.faults import victim, workload
 from tests.support.installation import Installation, wait_for, work_through
 from tests.support.web import Registry, web_server
@@ -39,6 +40,7 @@ class Harness(ExitStack):
             rubin_schemas=self.enter_context(web_server(self.registry)),
             kafka=impatient,
             worker={"batch_size": 40},
+            filters=[{"name": "all"}],
         )
         self.topic = self.site.alerts_topic
         self.workers = {}
@@ -72,10 +74,11 @@ class Harness(ExitStack):
         self.n_sent += len(values)
 
     def drain(self):
-        self.worker()
+        worker = self.worker()
         source = self.site.config.sources[0]
         with observer(source.kafka) as consumer:
-            wait_for(lambda: lag(consumer, source) == 0, timeout_s=240)
+            wait_for(lambda: lag(consumer, source) == 0 or not worker.process.is_alive(), timeout_s=240)
+        assert worker.process.is_alive(), (self.folder / "a.log").read_text()[-3000:]
 
     def compare_with_undisturbed_run(self):
         self.drain()
@@ -98,6 +101,7 @@ class Harness(ExitStack):
             if entry.history and has_grown(entry.history, entry.decision, site.config.worker.search_growth):
                 assert why_not_searchable(light_curve(entry.history)), f"the search of {name} never ran"
         _check_revisions(site)
+        _check_pairs(site)
         for installation in (site, calm):
             rescore(installation.config)
         _check_revisions(site)
@@ -110,18 +114,31 @@ def _origins(site):
 
 def _check_revisions(site):
     payloads = defaultdict(set)
-    for topic in (site.config.topics.morphology, site.config.topics.cv):
+    topics = site.config.topics
+    for topic in (topics.morphology, topics.cv, topics.eclipsing_cv):
         for message in site.messages(topic):
             payloads[message.key().decode(), decode_tag(message.value())["revision"]].add(message.value())
     due = {(name, n + 1) for name, entry in site.entries().items() for n in range(entry.decision.revision)}
     assert payloads.keys() == due, "tags were lost"
     assert all(len(values) == 1 for values in payloads.values()), "a revision has two payloads"
+    filtered = {message.value() for message in site.messages(site.config.filter_topics["all"])}
+    assert filtered == set().union(*payloads.values()), "a filter's tags were lost"
+
+
+def _check_pairs(site):
+    entries = site.entries()
+    stars = {name: name.partition(" on ")[2] for name, entry in entries.items() if entry.key.kind == "spectrum"}
+    due = {name for name, star in stars.items() if entries[star].decision.label in MORPHOLOGIES}
+    pairs = {tag["spectrum_id"]: tag["label"] for tag in site.tags("eclipsing_cv")}
+    assert {name for name, label in pairs.items() if label == "eclipsing_cv"} == due, "eclipsing CVs were lost"
 
 
 def _verdicts(site):
     """What a subscriber believes. A star now in doubt keeps any earlier tag, so for it the doubt is compared."""
     labels = {name: tag["label"] for kind in ("morphology", "cv") for name, tag in site.latest_tags(kind).items()}
-    doubts = {name: entry.decision.undecided_reason for name, entry in site.entries().items()}
+    doubts = {
+        name: entry.decision.undecided_reason for name, entry in site.entries().items() if entry.key.kind != "pair"
+    }
     return {
         name: doubt or (None if labels.get(name) in WITHDRAWALS else labels.get(name)) for name, doubt in doubts.items()
     }

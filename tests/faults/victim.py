@@ -14,6 +14,7 @@ from rochelobe.broker.cli.operate import run
 from rochelobe.broker.consumers import Consumers
 from rochelobe.broker.judge import Judge
 from rochelobe.broker.outage import OutageError
+from rochelobe.broker.pairing import Pairing
 from rochelobe.broker.publisher import Publisher
 from rochelobe.broker.store import Store
 
@@ -23,10 +24,11 @@ STEPS = {
     "merge": (Judge, "merge"),
     "search": (Judge, "decide_stars"),
     "spectra": (Judge, "decide_spectra"),
+    "pairs": (Pairing, "follow_up"),
     "publish": (Publisher, "deliver"),
     "clear": (Store, "finish"),
     "commit": (Consumers, "commit"),
-    "redis round trip": (Store, "_pipelined"),
+    "redis round trip": (Store, "pipelined"),
     "produce": (Publisher, "_produce"),
 }
 POLL_INTERVAL_S = 6

@@ -13,23 +13,26 @@ STARS_PER_SKY = 5
 
 
 def rounds(count, seed):
-    """Each has new epochs of stars on their way to a tag, a CV, a Rubin alert in a new schema, and rubbish."""
+    """Each has new epochs of some stars, a CV on one of them, a Rubin alert in a new schema, and rubbish."""
     cv = simulated_spectrum("cv")
     for number in range(count):
         if number % ROUNDS_PER_SKY == 0:
-            parts = iter(divide(ROUNDS_PER_SKY, _each_epoch_once(seed * 10_000 + number)))
+            alerts = simulated_alerts(STARS_PER_SKY, seed * 10_000 + number)[1]
+            parts = iter(divide(ROUNDS_PER_SKY, _each_epoch_once(alerts)))
+        under_cv = alerts[number % len(alerts)]
+        position = {"ra_deg": under_cv["candidate"]["ra"], "dec_deg": under_cv["candidate"]["dec"]}
         yield [
             *next(parts),
-            encode_spectrum(replace(cv, spectrum_id=f"cv{number}")),
+            encode_spectrum(replace(cv, spectrum_id=f"cv{number} on {under_cv['objectId']}", **position)),
             rubin_message(rubin_row(number), schema_id=1100 + number),
             b"rubbish %d" % number,
         ]
 
 
-def _each_epoch_once(seed):
+def _each_epoch_once(alerts):
     """ZTF repeats 30 days of history in every alert, which would hide a lost one."""
     told = set()
-    for alert in simulated_alerts(STARS_PER_SKY, seed)[1]:
+    for alert in alerts:
         history = [row for row in alert["prv_candidates"] or [] if (alert["objectId"], row["jd"]) not in told]
         told.update((alert["objectId"], row["jd"]) for row in [*history, alert["candidate"]])
         yield encode_ztf_alert(alert | {"prv_candidates": history})

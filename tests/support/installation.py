@@ -14,8 +14,9 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, ResourceType
 
 from rochelobe.broker.config import load_config
+from rochelobe.broker.entries import HISTORY
 from rochelobe.broker.kafka_clients import MAX_KAFKA_MESSAGE_BYTES, create_topics, lag, observer
-from rochelobe.broker.store import HISTORY, Store
+from rochelobe.broker.store import Store
 from rochelobe.broker.subscriber import read_topics
 from rochelobe.broker.worker import Worker
 from rochelobe.schemas.tags import decode_tag
@@ -56,7 +57,7 @@ class Installation:
         self.configure(**settings)
         create_topics(self.config)
         self.create_topic(self.alerts_topic)
-        for _, topic in self.config.topics if is_embedded else ():
+        for topic in [*dict(self.config.topics).values(), *self.config.filter_topics.values()] if is_embedded else ():
             self.create_topic(topic)
 
     def configure(self, **settings):

@@ -1,0 +1,44 @@
+# Each target sets up what it needs in .venv: no root and no Docker.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint deploy/constraints.txt
+
+.PHONY: demo test lint faults soak install dev clean
+
+demo: install
+	$(BIN)/rochelobe demo
+
+test: dev
+	$(BIN)/pytest
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+faults: dev
+	ROCHELOBE_REQUIRE_KAFKA=1 $(BIN)/pytest tests/faults -m '' -s
+
+soak: dev
+	$(BIN)/python -m tests.benchmarks.soak
+
+install: .venv/installed
+dev: .venv/installed-dev
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rochelobe needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint deploy/constraints.txt uv
+
+.venv/installed: pyproject.toml deploy/constraints.txt | $(BIN)/uv
+	@echo "Installing into .venv; TensorFlow is a download of about 600 MB"
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml deploy/constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/installed
+
+clean:
+	rm -rf .venv build dist *.egg-info
