@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.cv_evidence import driving_lines, equivalent_widths_angstrom, state_of
+from rochelobe.models.cv_evidence import binned_flux, driving_lines, equivalent_widths_angstrom, state_of
 from rochelobe.models.cv_features import RECIPES, feature_table
 from rochelobe.models.cv_windows import BALMER, N_USED, Prepared, centre_of, prepare
 from rochelobe.schemas.arrays import Bools, Floats
@@ -118,6 +118,7 @@ def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdi
         if fields["label"] == "cv_candidate":
             fields["state"] = state_of(widths[row])
             fields["lines"] = driving_lines(model.boosters[regime], names, table[row], widths[row])
+            fields["binned_flux"] = binned_flux(prepared.flux[row])
         verdicts.append(
             CvVerdict(
                 spectrum_id=spectrum.spectrum_id,
@@ -157,7 +158,10 @@ def _what_is_missing(spectrum: Spectrum, resampled: Floats) -> str:
         return "no good pixels: the spectrum is empty, or every flux is masked, zero or not a number"
     span = f"{wavelength[good].min():.6g} to {wavelength[good].max():.6g}"
     if np.isnan(resampled).all():
-        return f"no run of good pixels under 1.4% apart between 3900 and 8900 Angstrom: wavelengths, which must be in Angstrom, are {span}"
+        return (
+            "no run of good pixels under 1.4% apart between 3900 and 8900 Angstrom: "
+            f"wavelengths, which must be in Angstrom, are {span}"
+        )
     if spectrum.flux[good].min() == spectrum.flux[good].max():
         return "the flux is the same in every pixel"
     return (

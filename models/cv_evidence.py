@@ -1,4 +1,4 @@
-"""What a CV candidate's tag says for itself: its state, and the lines that raised its score."""
+"""A CV candidate's evidence: its state, the lines that raised its score, and a small copy of the spectrum."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -17,6 +17,7 @@ CV_LINES = (*BALMER, *HELIUM, "He I 4922", "He I 7065")
 CENTRES = np.array([centre_of(LINES_ANGSTROM[line]) for line in CV_LINES])
 HALF_WIDTHS = np.array([36 if line in BALMER else 15 for line in CV_LINES])  # 2,500 and 1,000 km/s
 WINDOWS_ANGSTROM = (2 * HALF_WIDTHS + 1) * np.log(10) * LOG_STEP * [LINES_ANGSTROM[line] for line in CV_LINES]
+N_BINS = 448
 MAX_LINES_SHOWN = 5
 MIN_CONTRIBUTION = 0.05
 
@@ -30,6 +31,13 @@ def equivalent_widths_angstrom(spectra: Prepared) -> Floats:
 
 def state_of(widths_angstrom: Floats) -> Literal["emission", "absorption"]:
     return "emission" if np.nansum(widths_angstrom[: len(BALMER)]) < 0 else "absorption"
+
+
+def binned_flux(relative_flux: Floats32) -> list[float | None]:
+    """The measured pixels, which span BINNED_FLUX_RANGE_ANGSTROM, few enough to draw from the tag."""
+    means = np.ma.masked_invalid(relative_flux.reshape(N_BINS, -1).astype(float)).mean(axis=1)
+    binned: list[float | None] = means.round(3).tolist()
+    return binned
 
 
 def driving_lines(

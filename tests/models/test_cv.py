@@ -20,6 +20,7 @@ from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.spectral_grid import WAVELENGTH_ANGSTROM as GRID
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.spectrum_files import read_spectra
+from rochelobe.schemas.verdicts import BINNED_FLUX_RANGE_ANGSTROM
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -63,6 +64,16 @@ def test_outbursts_are_found_in_absorption(spectrograph, every):
     tags = [v for flux in fluxes if (v := judge(GRID[::every], flux[::every])).label == "cv_candidate"]
     assert len(tags) >= 24
     assert sum(tag.state == "absorption" for tag in tags) >= 18
+
+
+def test_only_a_candidate_carries_its_spectrum():
+    verdict = judge(GRID, np.where(GRID > 8000, np.nan, CV.flux))
+    edges, flux = np.geomspace(*BINNED_FLUX_RANGE_ANGSTROM, len(verdict.binned_flux) + 1), verdict.binned_flux
+    assert [value is None for value in flux] == (edges[:-1] > 8000).tolist()
+    flux = np.array(flux, float)
+    assert np.nanmedian(flux) == pytest.approx(1, abs=0.05)
+    assert edges[np.nanargmax(np.where(edges[:-1] > 6000, flux, 0))] == pytest.approx(6560, abs=25)
+    assert classify_spectra([SKY[1][1]])[0].binned_flux == []
 
 
 def test_a_verdict_does_not_depend_on_its_batch():
