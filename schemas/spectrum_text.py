@@ -1,5 +1,6 @@
 """Spectra as WISeREP and TNS keep them: columns of wavelength and flux, perhaps under a `# KEY: value` header."""
 
+import csv
 import hashlib
 import math
 import re
@@ -14,6 +15,7 @@ from rochelobe.schemas.spectrum_fits import mjd_of, sky_position
 from rochelobe.schemas.text import decode_text
 
 MAX_TEXT_BYTES = 64 * 2**20  # a million rows; an echelle spectrum has a third of that
+MAX_LINE_LENGTH = 10_000
 MIN_ROWS = 10
 MAX_STEM_LENGTH = 150
 JD_OF_MJD_ZERO = 2400000.5
@@ -26,6 +28,8 @@ KEYWORD = re.compile(r"[#\s]*([\w-]+)\s*[:=]\s*(.*)")
 SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3})[: hd](\d\d?)[: m](\d\d?(?:\.\d*)?)s?")
 WAVELENGTH_TITLE = re.compile(r"wav|lam|wl|lbda", re.IGNORECASE)
 FLUX_TITLE = re.compile(r"fl(?!ag)(?!.*(err|var|unc|sig))|f_?lam", re.IGNORECASE)
+THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}\.)")
+DECIMAL_COMMA_AND_FORTRAN_EXPONENT = str.maketrans(",Dd", ".ee")
 UNIT = re.compile(r"\([^()]*\)|\[[^][]*\]")
 
 
@@ -35,6 +39,8 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     if not (text := decode_text(data)):
         raise UnreadableError(f"{NOT_A_SPECTRUM}: it is binary")
     lines = [line.strip() for line in text.removeprefix("\N{BYTE ORDER MARK}").splitlines()]
+    if max(map(len, lines), default=0) > MAX_LINE_LENGTH:
+        raise UnreadableError(f"{NOT_A_SPECTRUM}: it has a line of over {MAX_LINE_LENGTH} characters")
     first = next((number for number, line in enumerate(lines) if _is_row(line)), None)
     if first is None:
         raise UnreadableError(f"{NOT_A_SPECTRUM}: no line holds a wavelength and a flux")
@@ -57,20 +63,18 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
 
 
 def _cells(line: str) -> list[str]:
-    """A comma is a decimal mark where something else divides the columns."""
-    line = line.partition("#")[0].replace('"', "").strip()
-    for separator in (";", "|"):
-        if separator in line:
-            return [cell.strip().replace(",", ".") for cell in line.strip("|").split(separator)]
+    """Commas divide the columns only where nothing else does."""
+    line = line.partition("#")[0].strip()
     words = line.split()
-    if "," in line and (len(words) == 1 or any(word.strip(",") != word for word in words)):
-        return [cell.strip() for cell in line.split(",")]
-    return [word.replace(",", ".") for word in words]
+    by_commas = "," in line and (len(words) == 1 or any(word.strip(",") != word for word in words))
+    separator = ";" if ";" in line else "|" if "|" in line else "," if by_commas else None
+    cells = next(csv.reader([line.strip("|")], delimiter=separator, skipinitialspace=True)) if separator else words
+    return [cell.strip('" \t') for cell in cells]
 
 
 def _number(cell: str) -> float | None:
     try:
-        return float(cell.lower().replace("d", "e"))  # Fortran writes 1.0D-16
+        return float(THOUSANDS_COMMA.sub("", cell).translate(DECIMAL_COMMA_AND_FORTRAN_EXPONENT))
     except ValueError:
         return math.nan if cell.lower() in MISSING_VALUES else None
 

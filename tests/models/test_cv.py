@@ -67,7 +67,7 @@ def test_outbursts_are_found_in_absorption(spectrograph, every):
 
 
 def test_only_a_candidate_carries_its_spectrum():
-    verdict = judge(GRID, np.where(GRID > 8000, np.nan, CV.flux))
+    verdict = judge(GRID, np.where(GRID > 8000, np.nan, np.nan_to_num(CV.flux, nan=1)))
     edges, flux = np.geomspace(*BINNED_FLUX_RANGE_ANGSTROM, len(verdict.binned_flux) + 1), verdict.binned_flux
     assert [value is None for value in flux] == (edges[:-1] > 8000).tolist()
     flux = np.array(flux, float)

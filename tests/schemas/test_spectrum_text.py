@@ -31,11 +31,13 @@ def read(content, encoding="utf-8"):
         (text('"{w}", "{f}"', "A title\n"), "utf-8"),
         (text("{w};{f}").replace(".", ","), "utf-8"),
         (text().replace(".", ","), "utf-8"),
+        (text('"{w}",{f}').replace('"4', '"4,'), "utf-8"),
+        (text("| {w} | {f} |"), "utf-8"),
         (text().replace("e-", "D-"), "utf-8"),
         (text("{n},{w},{f}", ",wavelength,flux\n"), "utf-8"),
         (text("1e-18 {f} {w}", "# flux_err Flux [erg / s] Wavelength (A)\n"), "utf-8"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(content, encoding):
     spectrum = read(content, encoding)
@@ -89,10 +91,11 @@ def test_a_real_sedm_file_gives_the_objects_position_and_not_the_telescopes(data
         (text() + "4030 1.2e", "line 13"),
         (text("{w} {f} 1e-18") + "4030 1.2", "truncated.*line 13"),
         (text("{n} {w} {f}"), "column 1 does not hold wavelengths"),
+        ("1," * 200_000, "line of over"),
         ("4000 1\n4001 2\n", "only 2 rows"),
         ("<html><body>502 Bad Gateway</body></html>", "neither FITS nor a text spectrum"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_refusal_names_its_cause(content, cause):
     with pytest.raises(UnreadableError, match=cause):
