@@ -1,24 +1,46 @@
 """Features, batched inference and the shipped weights. Every verdict is reached through these two functions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar, cast
 
+from rochelobe.schemas.inputs import objects_in
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
-from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
+from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, Unusable
+
+_Verdict = TypeVar("_Verdict", MorphologyVerdict, CvVerdict)
 
 # Each imports its own science on first use, so that a user of one does not wait for the other's libraries.
 
 
-def classify_light_curves(curves: Sequence[LightCurve], model: Path | None = None) -> list[MorphologyVerdict]:
-    """A verdict for each curve, in order. `model` is a model folder; by default the shipped one."""
+def classify_light_curves(curves: object, model: str | Path | None = None) -> list[MorphologyVerdict]:
+    """A verdict for each star, in order of first appearance.
+
+    `curves` is a LightCurve, an astropy table, a pandas frame, a structured array, a dict of columns, a list of rows
+    or the path of a table; or a list of any of these. `model` is a model folder; by default the shipped one.
+    """
     from rochelobe.models import morphology
 
-    return morphology.classify_light_curves(curves, model)
+    found = objects_in(curves, LightCurve)
+    usable = [curve for curve in found if isinstance(curve, LightCurve)]
+    return _in_order(found, morphology.classify_light_curves(usable, Path(model) if model else None))
 
 
-def classify_spectra(spectra: Sequence[Spectrum], model: Path | None = None) -> list[CvVerdict]:
-    """A verdict for each spectrum, in order. `model` is a model folder; by default the shipped one."""
+def classify_spectra(spectra: object, model: str | Path | None = None) -> list[CvVerdict]:
+    """A verdict for each spectrum, in order of first appearance.
+
+    `spectra` is a Spectrum, an astropy table, a pandas frame, a structured array, a dict of columns or the path of a
+    file; or a list of any of these. `model` is a model folder; by default the shipped one.
+    """
     from rochelobe.models import cv
 
-    return cv.classify_spectra(spectra, model)
+    found = objects_in(spectra, Spectrum)
+    usable = [spectrum for spectrum in found if isinstance(spectrum, Spectrum)]
+    return _in_order(found, cv.classify_spectra(usable, Path(model) if model else None))
+
+
+def _in_order(found: Sequence[object], verdicts: Iterable[_Verdict]) -> list[_Verdict]:
+    """With `undecided`, and the reason, for each object that could not be read."""
+    judged = iter(verdicts)
+    return [cast(_Verdict, entry.verdict) if isinstance(entry, Unusable) else next(judged) for entry in found]

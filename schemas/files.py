@@ -15,7 +15,7 @@ from rochelobe.schemas.verdicts import Unusable
 # A Fink message is saved as two files, since its key is its schema.
 _FINK_VALUE, _FINK_KEY = ".value.bin", ".key.json"
 _FITS_MAGIC = b"SIMPLE"
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".json", ".zip", ".tbl", ".vot", ".xml")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ def read_file(member: Member) -> Iterator[Message | Spectrum | LightCurve | Unus
 
 
 def _read_table_or_text_spectrum(name: str, data: bytes) -> Iterator[Spectrum | LightCurve | Unusable]:
-    from rochelobe.schemas.frames import NoHeaderError  # pandas takes longer to import than many files to read
+    from rochelobe.schemas.headings import NoHeaderError  # pandas takes longer to import than many files to read
     from rochelobe.schemas.tables import read_table
 
     try:

@@ -1,0 +1,139 @@
+"""A frame's columns as values in our units, with messages that name the cell at fault."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rochelobe.schemas.arrays import Bools, Floats, Ints
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.frames import BLANKS, numbers, texts
+from rochelobe.schemas.headings import heading_of, note
+
+Parsed = tuple[Floats, Bools]  # the values, NaN where blank, and which cells are not valid
+
+_DEGREES_PER_HOUR = 15
+_SEXAGESIMAL = re.compile(
+    r"([+-]?) ?(\d{1,3})([: hd°]) ?([0-5]?\d(?:\.\d*)?)(?:[: m'\u2032] ?([0-5]?\d(?:\.\d*)?|60(?:\.0*)?))?[ms'\"\u2032\u2033]*"
+)
+
+
+def _units(factors: Mapping[str, float]) -> dict[str, float]:
+    return {unit: factor for units, factor in factors.items() for unit in units.split()}
+
+
+_HOURS = "h hr hrs hour hours"
+_DAYS = _units(
+    {"d day days": 1, _HOURS: 1 / 24, "min minutes": 1 / 1440, "s sec seconds": 1 / 86400, "yr years": 365.25}
+)
+_DEGREES = _units({"deg degrees": 1, f"{_HOURS} hourangle": _DEGREES_PER_HOUR, "rad radians": 180 / np.pi})
+_ANGSTROMS = _units({"angstrom": 1, "nm": 10, "um µm μm micron microns": 1e4, "mm": 1e7, "cm": 1e8, "m": 1e10})
+_MAGS = _units({"mag": 1, "mmag": 1e-3})
+_NANOJANSKYS = _units({"njy": 1, "ujy µjy μjy": 1e3, "mjy": 1e6, "jy": 1e9})
+_ANY_UNIT = {*_DAYS, *_DEGREES, *_ANGSTROMS, *_MAGS, *_NANOJANSKYS, "hz", "ev", "kev", "adu", "ct", "counts"}
+_UNITS = {
+    "period_days": _DAYS,
+    "wavelength": _ANGSTROMS,
+    **dict.fromkeys(("ra", "dec"), _DEGREES),
+    **dict.fromkeys(("mag", "mag_err"), _MAGS),
+    **dict.fromkeys(("total_flux", "total_flux_err", "scienceFlux", "scienceFluxErr", "psfFlux"), _NANOJANSKYS),
+}
+
+
+class Columns:
+    """Each column is parsed once for all objects; a cell that is not valid spoils only its own object."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.names = frozenset(frame.columns)
+        self._parsed: dict[tuple[str, object], Parsed] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def heading(self, name: str) -> str:
+        return heading_of(self.frame, name)
+
+    def place(self, row: int) -> str:
+        return f"{self.frame.index.name} {self.frame.index[row]}"
+
+    def scale(self, name: str) -> float:
+        """What turns the unit in a column's heading into ours. Other notes, as in "RA (J2000)", change nothing."""
+        unit, known = note(self.heading(name)), _UNITS.get(name)
+        if known is None or (unit.isupper() and len(unit) == 1):  # a band, as in "mag (H)"
+            return 1
+        if unit.lower() in _ANY_UNIT - known.keys():
+            raise UnreadableError(f"{name} cannot be in {unit}")
+        return known.get(unit.lower(), 1)
+
+    def numbers(self, name: str, rows: Ints, parse: Callable[["pd.Series[Any]"], Parsed] = numbers) -> Floats:
+        """All NaN if there is no such column."""
+        if name not in self.names:
+            return np.full(len(rows), np.nan)
+        if (name, parse) not in self._parsed:
+            values, is_invalid = parse(self.frame[name])
+            self._parsed[name, parse] = values * self.scale(name), is_invalid
+        values, is_invalid = self._parsed[name, parse]
+        self.refuse(name, rows, is_invalid[rows], "is not a value that this column can hold")
+        return values[rows]
+
+    def refuse(self, name: str, rows: Ints, is_wrong: Bools, complaint: str) -> None:
+        if is_wrong.any():
+            row = rows[is_wrong][0]
+            cell = ascii(str(self.frame[name].iloc[row])[:40])
+            raise UnreadableError(f"{self.place(row)}: {name} {cell} {complaint}")
+
+    def positions(self, rows: Ints) -> tuple[Floats, Floats]:
+        """RA and Dec in degrees, from degrees or sexagesimal text."""
+        ra_deg, dec_deg = self.numbers("ra", rows, self._ra), self.numbers("dec", rows, _declinations)
+        self.refuse("ra", rows, np.abs(ra_deg) > 360, "is not in degrees or in hours, minutes and seconds")
+        self.refuse("dec", rows, np.abs(dec_deg) > 90, "is not in degrees")
+        return ra_deg % 360, dec_deg
+
+    def position(self, rows: Ints) -> tuple[float, float] | None:
+        """The last that `rows` give."""
+        if "ra" not in self.names or "dec" not in self.names:
+            return None
+        ra_deg, dec_deg = self.positions(rows)
+        known = np.flatnonzero(np.isfinite(ra_deg + dec_deg))
+        return (float(ra_deg[known[-1]]), float(dec_deg[known[-1]])) if known.size else None
+
+    def _ra(self, column: "pd.Series[Any]") -> Parsed:
+        is_in_degrees = note(self.heading("ra")).lower() == "d:m:s"
+        return _angles(column, 1 if is_in_degrees else _DEGREES_PER_HOUR, self.scale("ra"))
+
+
+def coded(codes: Mapping[str, float], otherwise: float | None = None) -> Callable[["pd.Series[Any]"], Parsed]:
+    """A parser of words, in any case. A word that `codes` lacks is not valid, unless it means `otherwise`."""
+
+    def parse(column: "pd.Series[Any]") -> Parsed:
+        index, words = pd.factorize(texts(column))
+        words = words.str.lower().str.replace(r"[.,]0+$", "", regex=True)
+        values = np.array([codes.get(word, np.nan if word in BLANKS else otherwise) for word in words], float)
+        return values[index], (np.isnan(values) & ~words.isin(BLANKS))[index]
+
+    return parse
+
+
+def _declinations(column: "pd.Series[Any]") -> Parsed:
+    return _angles(column, 1, 1)
+
+
+def _angles(column: "pd.Series[Any]", degrees_per_unit: int, scale: float) -> Parsed:
+    values, is_text = numbers(column)
+    if not is_text.any():
+        return values, is_text
+    index, spelt = pd.factorize(texts(column)[is_text].str.replace("\N{MINUS SIGN}", "-").str.replace(",", "."))
+    values = values.copy()
+    values[is_text] = np.array([_sexagesimal_deg(text, degrees_per_unit) / scale for text in spelt])[index]
+    return values, is_text & np.isnan(values)
+
+
+def _sexagesimal_deg(text: str, degrees_per_unit: int) -> float:
+    if not (found := _SEXAGESIMAL.fullmatch(" ".join(text.lower().split()))):
+        return np.nan
+    sign, whole, mark, minutes, seconds = found.groups()
+    units = int(whole) + float(minutes) / 60 + float(seconds or 0) / 3600
+    return (-units if sign == "-" else units) * (1 if mark in "d°" else degrees_per_unit)

@@ -1,0 +1,77 @@
+"""From a table's own headings to our names for its columns, whatever the format."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from rochelobe.schemas.errors import UnreadableError
+
+_NOTE = re.compile(r"[(\[].*")
+_FINK_PREFIX = re.compile(r"^\s*[ir]:")  # marks a survey's own field
+_NOT_A_WORD = re.compile(r"[\W_]+")
+
+
+class NoHeaderError(UnreadableError):
+    """Nothing in the table names the columns that are needed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Vocabulary:
+    names: Mapping[str, str]  # by spelling; an earlier spelling wins over a later one
+    is_complete: Callable[[Collection[str]], bool]  # whether these of our names are enough
+
+    def positions(self, headings: Sequence[str]) -> dict[str, int] | None:
+        """Where each of our names stands, or None if too few do."""
+        by_spelling: dict[str, list[int]] = {}
+        for position, heading in enumerate(headings):
+            by_spelling.setdefault(spelling(heading), []).append(position)
+        found: dict[str, list[int]] = {}
+        for spelt, name in self.names.items():
+            if spelt in by_spelling:
+                found.setdefault(name, by_spelling[spelt])
+        if not self.is_complete(found):
+            return None
+        return {name: _only_position(name, positions, headings) for name, positions in found.items()}
+
+    def required_positions(self, headings: Sequence[str]) -> dict[str, int]:
+        if (positions := self.positions(headings)) is None:
+            raise NoHeaderError(f"its columns are {ascii(', '.join(headings))[:300]}")
+        return positions
+
+    def pick(self, headings: Sequence[str], column_at: Callable[[int], Any]) -> pd.DataFrame:
+        """A frame of the known columns, with its rows numbered from one. No other column is touched."""
+        positions = self.required_positions(headings)
+        frame = pd.DataFrame({name: column_at(position) for name, position in positions.items()}, copy=False)
+        frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
+        return with_headings(frame, headings, positions)
+
+
+def spelling(heading: str) -> str:
+    """In lower case, letters and digits only, and without what follows a bracket."""
+    return _NOT_A_WORD.sub("", _NOTE.sub("", _FINK_PREFIX.sub("", heading))).lower()
+
+
+def note(heading: str) -> str:
+    """What stands in brackets: as a rule, the unit."""
+    return found[0].strip("([]) ") if (found := _NOTE.search(heading)) else ""
+
+
+def with_headings(frame: pd.DataFrame, headings: Sequence[str], positions: Mapping[str, int]) -> pd.DataFrame:
+    frame.attrs = {name: headings[position].strip() for name, position in positions.items()}
+    return frame
+
+
+def heading_of(frame: pd.DataFrame, name: str) -> str:
+    """What the table itself calls a column."""
+    return str(frame.attrs.get(name, name))
+
+
+def _only_position(name: str, positions: list[int], headings: Sequence[str]) -> int:
+    # VizieR adds computed columns such as _RAJ2000 beside a catalogue's own.
+    positions = [position for position in positions if not headings[position].startswith("_")] or positions
+    if len(positions) > 1:
+        raise UnreadableError(f"it has {len(positions)} columns named {name}: keep one")
+    return positions[0]
