@@ -3,22 +3,27 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 
+import tomli_w
 from confluent_kafka import Consumer, Message, Producer
 from more_itertools import constrained_batches, interleave_evenly
 
-from rochelobe.broker.census import take_census
+from rochelobe.broker.census import SAMPLE_SIZE, take_census
 from rochelobe.broker.config import Config
 from rochelobe.broker.dead_letters import notes
 from rochelobe.broker.feed import encode_files, spectrum_message
 from rochelobe.broker.kafka_clients import TIMEOUT_S, connect, observer
 from rochelobe.broker.local_services import embedded_kafka, local_redis
+from rochelobe.broker.offline import Refuse
 from rochelobe.broker.printing import Row
 from rochelobe.broker.progress import progress_bar
 from rochelobe.broker.publisher import Outgoing, Publisher
+from rochelobe.broker.store import Store
 from rochelobe.broker.subscriber import read_topics
+from rochelobe.broker.subscription import tag_topics
 from rochelobe.broker.worker import Worker
 from rochelobe.models.simulation.alerts import encode_ztf_alert, ztf_alerts
 from rochelobe.models.simulation.sky import simulate_sky
@@ -29,13 +34,12 @@ from rochelobe.schemas.tags import decode_tag
 
 SIMULATED_STARS = 40
 SIMULATED_SPECTRA = 60
+FILTERS = ("short_period_contact", "eccentric_detached", "confident_cv")
 
 _ALERTS_TOPIC = "alerts"
 _ROUND_BYTES = 3 << 20  # the embedded cluster forgets what is over 5 MB, so a round is consumed before the next is sent
 _ROUND_MESSAGES = 400
 _ROUND_TIMEOUT_S = 300
-
-Refuse = Callable[[str, str], None]
 
 
 class Show:
@@ -71,22 +75,23 @@ def _from_files(config: Config, paths: Sequence[Path], refuse: Refuse) -> Iterat
 
 
 @contextmanager
-def local_installation(rubin_schemas: str | None) -> Iterator[Config]:
+def local_installation(rubin_schemas: str | None) -> Iterator[tuple[Config, Path]]:
+    """Yields the config, and a file of it for other commands. Only its owner can read that, as it holds a password."""
     with local_redis() as redis, embedded_kafka() as kafka:
-        config = Config.model_validate(
-            {
-                "rubin_schemas": rubin_schemas,
-                "kafka": kafka,
-                "redis": {"url": redis.url},
-                "streams": [{"name": "sky", "topics": [_ALERTS_TOPIC]}],
-                "output": {"create_topics": False},
-                "worker": {"batch_wait_s": 0.05},
-            }
-        )
+        settings = {
+            "kafka": kafka,
+            "redis": {"url": redis.url},
+            "streams": [{"name": "sky", "topics": [_ALERTS_TOPIC]}],
+            "filters": [{"name": name, "function": name} for name in FILTERS],
+            "output": {"create_topics": False},
+            "worker": {"batch_wait_s": 0.05},
+        }
+        (config_file := redis.folder / "rochelobe.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
+        config = Config.model_validate(settings | {"rubin_schemas": rubin_schemas})
         with connect(Producer, kafka) as producer:  # this cluster makes a topic when a producer first asks for it
-            for topic in (_ALERTS_TOPIC, *dict(config.topics).values()):
+            for topic in (_ALERTS_TOPIC, *dict(config.topics).values(), *config.filter_topics.values()):
                 producer.list_topics(topic, timeout=TIMEOUT_S)
-        yield config
+        yield config, config_file
 
 
 def play(
@@ -116,6 +121,13 @@ def play(
         return worker.outcomes, states
 
 
+def untagged_star(config: Config) -> str | None:
+    """The id of one, for the user to ask about."""
+    with closing(Store(config)) as store:
+        stars = sorted(key for key in islice(store.scan(), SAMPLE_SIZE) if key and key.kind == "star")
+        return next((entry.key.identity for entry in store.load(stars) if not entry.decision.revision), None)
+
+
 def _work_through(worker: Worker, n_messages: int) -> None:
     deadline_s = time.monotonic() + _ROUND_TIMEOUT_S
     while (n_messages := n_messages - worker.step()) > 0:
@@ -124,7 +136,7 @@ def _work_through(worker: Worker, n_messages: int) -> None:
 
 
 def _news(subscriber: Consumer, config: Config) -> Iterator[Message]:
-    topics = [config.topics.morphology, config.topics.cv, config.topics.dead_letter]
+    topics = [*tag_topics(config), config.topics.dead_letter]
     for message in read_topics(subscriber, topics, start="committed", follow=False):
         yield message
         subscriber.commit(message=message, asynchronous=False)

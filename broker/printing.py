@@ -13,7 +13,10 @@ from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
 Row = Mapping[str, Any]
 
-TAG_COLUMNS = ("tag_id", "revision", "alert_id", "backfill")
+TAG_COLUMNS = (
+    *("tag_id", "revision", "alert_id", "backfill", "withdrawn"),
+    *("spectrum_survey", "separation_arcsec", "morphology"),
+)
 
 _VERDICT_COLUMNS = (
     *("object_id", "spectrum_id", "label", "probability"),
@@ -59,13 +62,19 @@ def _csv_line(columns: Sequence[str], row: Row) -> str:
 def _cell(value: Any) -> Any:
     if isinstance(value, list | dict):
         return json.dumps(value) if value else ""
-    # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return no_formula(value) if isinstance(value, str) else value
+
+
+def no_formula(text: str) -> str:
+    """Text that a spreadsheet will not run."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _table_line(row: Row) -> str:
     notes = [
+        row.get("withdrawn") and "WITHDRAWN",
         row.get("reason"),
+        f"{row['separation_arcsec']:.1f} arcsec from {row['spectrum_id']}" if "separation_arcsec" in row else None,
         row.get("n_detections") and f"{row['n_detections']} detections",
         row.get("state"),
         " ".join(line["name"] for line in row.get("lines", [])[:3]),

@@ -1,6 +1,8 @@
-"""Reading our topics from outside any consumer group, as `tail` does."""
+"""Reading our topics from outside any consumer group, as `tail` and the web page do."""
 
-from collections.abc import Collection, Iterator
+import threading
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
 from typing import Literal
 
 from confluent_kafka import OFFSET_END, Consumer, Message, TopicPartition
@@ -9,30 +11,66 @@ from rochelobe.broker.kafka_clients import TIMEOUT_S, partitions
 from rochelobe.broker.logs import log
 from rochelobe.schemas.errors import RochelobeError
 
-Start = Literal["earliest", "latest", "committed"]
+Start = Literal["earliest", "latest", "committed"] | datetime
+
+# By default librdkafka reads 64 MB ahead, and rests for a second whenever that is full.
+LEAN_READING = {"queued.max.messages.kbytes": 8192, "fetch.queue.backoff.ms": 20}
 
 _POLL_S = 0.2
+_EMBEDDED_CLUSTER_ID = "mockCluster"
 
 
-def read_topics(consumer: Consumer, topics: Collection[str], start: Start, follow: bool) -> Iterator[Message]:
-    """Messages from `start` on: for ever, or up to where the topics end when this is called."""
+def read_topics(
+    consumer: Consumer,
+    topics: Collection[str],
+    start: Start,
+    follow: bool,
+    stop: threading.Event | None = None,
+    report_backlog: Callable[[int], None] = lambda _: None,
+) -> Iterator[Message]:
+    """Messages from `start` on: until `stop` is set, or without `follow` to where the topics end at this call."""
     found = partitions(consumer, topics.__contains__)
     if not found:
         raise RochelobeError(f"the cluster has no topic {' or '.join(topics)}: has a worker run under this namespace?")
-    ends, starts = {}, []
-    for partition in consumer.committed(found, timeout=TIMEOUT_S) if start == "committed" else found:
-        first, end = consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
-        offset = end if start == "latest" else max(first, partition.offset)
-        if follow or offset < end:
-            ends[partition.topic, partition.partition] = OFFSET_END if follow else end
-            starts.append(TopicPartition(partition.topic, partition.partition, offset))
-    consumer.assign(starts)
-    while ends:
+    spans = _spans(consumer, found, start)
+    report_backlog(sum(map(len, spans.values())))
+    ends = {place: span.stop for place, span in spans.items() if follow or span}
+    consumer.assign([TopicPartition(*place, spans[place].start) for place in ends])
+    since_ms = _milliseconds(start) if isinstance(start, datetime) else None
+    while ends and not (stop and stop.is_set()):
         if (message := consumer.poll(_POLL_S)) is None:
             continue
         if error := message.error():
             log.warning("Kafka reports a problem", cause=error.str())
-        elif (place := (message.topic(), message.partition())) in ends:
+        elif (place := (message.topic() or "", message.partition() or 0)) in ends:
             if not follow and (message.offset() or 0) + 1 >= ends[place]:
                 del ends[place]
-            yield message
+            if since_ms is None or message.timestamp()[1] >= since_ms:
+                yield message
+
+
+def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dict[tuple[str, int], range]:
+    """The offsets from `start` to the present end of each partition."""
+    kept = {(p.topic, p.partition): range(*consumer.get_watermark_offsets(p, timeout=TIMEOUT_S)) for p in found}
+    if start == "committed":
+        found = consumer.committed(found, timeout=TIMEOUT_S)
+    elif start == "latest":
+        found = [TopicPartition(*place, OFFSET_END) for place in kept]
+    elif isinstance(start, datetime) and _can_seek_by_time(consumer):
+        found = consumer.offsets_for_times([TopicPartition(*p, _milliseconds(start)) for p in kept], timeout=TIMEOUT_S)
+    spans = {}
+    for partition in found:
+        span = kept[place := (partition.topic, partition.partition)]
+        spans[place] = range(
+            span.stop if partition.offset == OFFSET_END else max(span.start, partition.offset), span.stop
+        )
+    return spans
+
+
+def _can_seek_by_time(consumer: Consumer) -> bool:
+    """The demo's cluster answers every time with the end of the partition."""
+    return not (consumer.list_topics(timeout=TIMEOUT_S).cluster_id or "").startswith(_EMBEDDED_CLUSTER_ID)
+
+
+def _milliseconds(time: datetime) -> int:
+    return max(round(time.timestamp() * 1000), 0)

@@ -3,8 +3,8 @@
 Values are plain Python, with None and never NaN for what is unknown, so that they are valid JSON.
 """
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 from rochelobe.schemas.light_curve import TimeSystem
 
@@ -16,8 +16,18 @@ MorphologyLabel = Literal["detached", "semi_detached", "over_contact", "not_ecli
 CvLabel = Literal["cv_candidate", "not_cv", "undecided"]
 
 
+class _DrawsItself:
+    __slots__ = ()
+
+    def _repr_html_(self: Any) -> str:
+        """What a notebook shows."""
+        from rochelobe.schemas.sketches import notebook_html  # which imports this module
+
+        return notebook_html(asdict(self))
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class MorphologyVerdict:
+class MorphologyVerdict(_DrawsItself):
     object_id: str
     label: MorphologyLabel
     reason: str | None = None
@@ -54,7 +64,7 @@ class LineEvidence:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CvVerdict:
+class CvVerdict(_DrawsItself):
     spectrum_id: str
     label: CvLabel
     reason: str | None = None

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from rochelobe.broker.cli import classify, demo, operate, retrain_cv, retrain_morphology, tail
+from rochelobe.broker.cli import classify, demo, explain, operate, retrain_cv, retrain_morphology, serve, tail
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.text import printable
 
@@ -14,7 +14,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they print local variables, passwords among them
 )
-for command in (demo.demo, classify.classify, tail.tail, operate.run, operate.replay, operate.status, operate.rescore):
+for command in (
+    *(demo.demo, classify.classify, explain.explain, tail.tail, serve.serve),
+    *(operate.run, operate.replay, operate.status, operate.rescore),
+):
     app.command()(command)
 app.add_typer(operate.dead_letters, name="dead-letters")
 

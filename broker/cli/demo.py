@@ -1,7 +1,9 @@
 """`rochelobe demo`."""
 
 import logging
-import signal
+import shlex
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format, in_words, say
+from rochelobe.broker.cli.serve import DEFAULT_PORT, LOOPBACK, PortOption, stop_on_signals, wait_for_ctrl_c
 
 
 def demo(
@@ -16,21 +19,41 @@ def demo(
     output_format: options.FormatOption = Format.table,
     rubin_schemas: options.RubinSchemasOption = None,
     seed: Annotated[int, typer.Option(min=0, help="Another number gives another simulated sky.")] = 0,
+    serve: Annotated[bool, typer.Option("--serve", help="Open the web page too, and keep it until Ctrl-C.")] = False,
+    port: PortOption = DEFAULT_PORT,
 ) -> None:
     """Run the whole system on this machine, on a simulated sky or your files."""
-    for stopping in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stopping, signal.default_int_handler)  # clean up as after Ctrl-C
+    stop_on_signals()
     say("Starting Redis, Kafka and a worker on this machine. The first run also compiles the period search.")
-    from rochelobe.broker.demo import Show, local_installation, play
+    from rochelobe.broker.demo import Show, local_installation, play, untagged_star
     from rochelobe.broker.logs import start_logging
     from rochelobe.broker.printing import TAG_COLUMNS, printer
+    from rochelobe.broker.subscription import tag_topics
 
     start_logging(logging.ERROR)
     refusals = options.Refusals()
-    with local_installation(rubin_schemas) as config:
+    with ExitStack() as stack:
+        config, config_file = stack.enter_context(local_installation(rubin_schemas))
+        if serve:
+            from rochelobe.broker.web.server import serving
+
+            address = stack.enter_context(serving(config, LOOPBACK, port))
+            say(f"Watch the tags arrive at {address}")
+            if sys.stderr.isatty():
+                typer.launch(address)
         show = Show(config, paths or [], seed, refusals)
-        say(f"Reading the tags from {config.topics.morphology} and {config.topics.cv}")
+        say(f"Reading the tags from {', '.join(tag_topics(config))}")
         outcomes, states = play(config, show, printer(output_format, [*TAG_COLUMNS, "simulated"], flush=True), refusals)
-    say(f"Alerts: {in_words(outcomes)}")
-    say(f"Objects: {in_words(states)}")
+        say(f"Alerts: {in_words(outcomes)}")
+        say(f"Objects: {in_words(states)}")
+        if serve:
+            _suggest(config_file, untagged_star(config))
+            wait_for_ctrl_c(address)
     refusals.exit_if_any()
+
+
+def _suggest(config_file: Path, star: str | None) -> None:
+    commands = [["tail", "--no-follow", "--topic", "confident_cv"], ["tail", "--no-follow", "--output", "tags.vot"]]
+    say("In another terminal, try:")
+    for command in [["explain", star], *commands] if star else commands:
+        say("  " + shlex.join([sys.argv[0], *command, "--config", str(config_file)]))

@@ -1,37 +1,90 @@
 """`rochelobe tail`."""
 
 import logging
+import re
+import signal
+import threading
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
-from rochelobe.schemas.errors import UnreadableError
+
+_AGO = re.compile(r"(\d+(?:\.\d+)?) ?([smhd])")
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+class Label(StrEnum):
+    detached = "detached"
+    semi_detached = "semi_detached"
+    over_contact = "over_contact"
+    cv_candidate = "cv_candidate"
+    eclipsing_cv = "eclipsing_cv"
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        if ago := _AGO.fullmatch(text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
+        time = datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("give a time like 2026-03-01T20:00, or an age like 30m, 12h or 7d") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def tail(
     config_file: options.ConfigOption = options.DEFAULT_CONFIG,
     servers: Annotated[str | None, typer.Option(help="host:port of an open cluster, instead of a config file.")] = None,
+    topic: Annotated[str | None, typer.Option(metavar="NAME", help="Read this filter, or this topic, alone.")] = None,
+    labels: Annotated[list[Label] | None, typer.Option("--label", case_sensitive=False, help="Repeatable.")] = None,
+    min_probability: Annotated[float | None, typer.Option(min=0, max=1, help="That the label is right.")] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(parser=parse_time, metavar="TIME", help="Begin at 2026-03-01T20:00 (UTC), or 12h or 7d ago."),
+    ] = None,
     from_start: Annotated[bool, typer.Option("--from-start", help="Begin with the oldest tag that is kept.")] = False,
     follow: Annotated[bool, typer.Option(help="--no-follow prints the tags so far, from the start, and ends.")] = True,
     output_format: options.FormatOption = Format.table,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write a .vot, .parquet, .ecsv or .csv table instead.")
+    ] = None,
 ) -> None:
-    """Print tags as they are published."""
+    """Print tags as they are published, or save them as a table."""
+    if since and from_start:
+        raise typer.BadParameter("--since and --from-start each say where to begin: give one")
+    if output and output_format != Format.table:
+        raise typer.BadParameter("the ending of --output chooses the file's format, so leave out --format")
     from rochelobe.broker.config import Config, load_config
     from rochelobe.broker.kafka_clients import observer
     from rochelobe.broker.logs import start_logging
     from rochelobe.broker.printing import TAG_COLUMNS, printer
-    from rochelobe.broker.subscriber import read_topics
-    from rochelobe.schemas.tags import decode_tag
+    from rochelobe.broker.subscriber import LEAN_READING, Start, read_topics
+    from rochelobe.broker.subscription import chosen, read_tags, tag_topics
+    from rochelobe.filters.tag_filters import Rule
 
     start_logging(logging.WARNING)
     config = Config(kafka={"bootstrap.servers": servers}) if servers else load_config(config_file)
-    topics = [config.topics.morphology, config.topics.cv]
-    with observer(config.kafka) as consumer:
-        print_tag = printer(output_format, TAG_COLUMNS, flush=follow)
-        for message in read_topics(consumer, topics, "latest" if follow and not from_start else "earliest", follow):
-            try:
-                print_tag(decode_tag(message.value() or b""))
-            except UnreadableError as error:
-                options.say(f"{message.topic()}, partition {message.partition()}, offset {message.offset()}: {error}")
+    topics = [config.filter_topics.get(topic, topic)] if topic else tag_topics(config)
+    start: Start = since or ("latest" if follow and not from_start else "earliest")
+    rule = Rule(labels=[label.value for label in labels] if labels else None, min_probability=min_probability)
+    stop = threading.Event()
+    with ExitStack() as stack:
+        if output:
+            from rochelobe.broker.tag_table import table_file
+
+            for stopping in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # end between rows, and write the file
+                stack.callback(signal.signal, stopping, signal.signal(stopping, lambda *_: stop.set()))
+            table = stack.enter_context(table_file(output))
+            options.say(f"Collecting tags for {output}" + (", until Ctrl-C" if follow else ""))
+        take = table.add if output else printer(output_format, TAG_COLUMNS, flush=follow)
+        consumer = stack.enter_context(observer(LEAN_READING | config.kafka))
+        tags = read_tags(read_topics(consumer, topics, start, follow, stop), options.Refusals())
+        for tag in chosen((tag for tag, _ in tags), rule):
+            take(tag)
+    if output:
+        options.say(f"Wrote {len(table):,} tags to {output}")
