@@ -11,35 +11,14 @@ from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.frames import BLANKS, numbers, texts
 from rochelobe.schemas.headings import heading_of, note
+from rochelobe.schemas.units import DEGREES_PER_HOUR, KNOWN_UNITS, UNITS_BY_COLUMN
 
 Parsed = tuple[Floats, Bools]  # the values, NaN where blank, and which cells are not valid
 
-_DEGREES_PER_HOUR = 15
 _SEXAGESIMAL = re.compile(
-    r"([+-]?) ?(\d{1,3})([: hd°]) ?([0-5]?\d(?:\.\d*)?)(?:[: m'\u2032] ?([0-5]?\d(?:\.\d*)?|60(?:\.0*)?))?[ms'\"\u2032\u2033]*"
+    r"([+-]?) ?(\d{1,3})([: hd°]) ?([0-5]?\d(?:\.\d*)?)"
+    r"(?:[: m'\u2032] ?([0-5]?\d(?:\.\d*)?|60(?:\.0*)?))?[ms'\"\u2032\u2033]*"
 )
-
-
-def _units(factors: Mapping[str, float]) -> dict[str, float]:
-    return {unit: factor for units, factor in factors.items() for unit in units.split()}
-
-
-_HOURS = "h hr hrs hour hours"
-_DAYS = _units(
-    {"d day days": 1, _HOURS: 1 / 24, "min minutes": 1 / 1440, "s sec seconds": 1 / 86400, "yr years": 365.25}
-)
-_DEGREES = _units({"deg degrees": 1, f"{_HOURS} hourangle": _DEGREES_PER_HOUR, "rad radians": 180 / np.pi})
-_ANGSTROMS = _units({"angstrom": 1, "nm": 10, "um µm μm micron microns": 1e4, "mm": 1e7, "cm": 1e8, "m": 1e10})
-_MAGS = _units({"mag": 1, "mmag": 1e-3})
-_NANOJANSKYS = _units({"njy": 1, "ujy µjy μjy": 1e3, "mjy": 1e6, "jy": 1e9})
-_ANY_UNIT = {*_DAYS, *_DEGREES, *_ANGSTROMS, *_MAGS, *_NANOJANSKYS, "hz", "ev", "kev", "adu", "ct", "counts"}
-_UNITS = {
-    "period_days": _DAYS,
-    "wavelength": _ANGSTROMS,
-    **dict.fromkeys(("ra", "dec"), _DEGREES),
-    **dict.fromkeys(("mag", "mag_err"), _MAGS),
-    **dict.fromkeys(("total_flux", "total_flux_err", "scienceFlux", "scienceFluxErr", "psfFlux"), _NANOJANSKYS),
-}
 
 
 class Columns:
@@ -61,10 +40,10 @@ class Columns:
 
     def scale(self, name: str) -> float:
         """What turns the unit in a column's heading into ours. Other notes, as in "RA (J2000)", change nothing."""
-        unit, known = note(self.heading(name)), _UNITS.get(name)
-        if known is None or (unit.isupper() and len(unit) == 1):  # a band, as in "mag (H)"
+        unit, known = note(self.heading(name)), UNITS_BY_COLUMN.get(name)
+        if known is None or (name.startswith("mag") and len(unit) == 1):  # a band, as in "mag (H)"
             return 1
-        if unit.lower() in _ANY_UNIT - known.keys():
+        if unit.lower() in KNOWN_UNITS - known.keys():
             raise UnreadableError(f"{name} cannot be in {unit}")
         return known.get(unit.lower(), 1)
 
@@ -102,7 +81,7 @@ class Columns:
 
     def _ra(self, column: "pd.Series[Any]") -> Parsed:
         is_in_degrees = note(self.heading("ra")).lower() == "d:m:s"
-        return _angles(column, 1 if is_in_degrees else _DEGREES_PER_HOUR, self.scale("ra"))
+        return _angles(column, 1 if is_in_degrees else DEGREES_PER_HOUR, self.scale("ra"))
 
 
 def coded(codes: Mapping[str, float], otherwise: float | None = None) -> Callable[["pd.Series[Any]"], Parsed]:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import pandas as pd
@@ -13,6 +13,7 @@ from rochelobe.schemas.archives import MAX_COMPRESSION_RATIO
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.headings import NoHeaderError, Vocabulary, with_headings
 from rochelobe.schemas.text import decode_text
+from rochelobe.schemas.units import KNOWN_UNITS
 
 MAX_TITLE_LINES = 200
 
@@ -21,7 +22,8 @@ _CELLS_AT_ONCE = 1 << 20
 _SPARE_COLUMNS = 4
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINE = re.compile(rb".*\n|.+")
-_COMMENT = re.compile(rb"(?m)^ *(?:(?:#(?!N/A)|%|//).*|[-=+|:,; \t]*(?:---|===)[-=+|:,; \t]*$)")  # or a ruled line
+_COMMENT = re.compile(rb"(?m)^ *(?:(?:#(?!N/A)|%|//|```).*|[-=+|:,; \t]*(?:---|===)[-=+|:,; \t]*$)")  # or a ruled line
+_BRACKETED = re.compile(r"[(\[][^\d,]{1,20}[)\]]")
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]*[)\]])?)')  # with its unit, if one follows
 
 
@@ -66,8 +68,10 @@ def _find_header(text: bytes, vocabulary: Vocabulary) -> _Header:
                 break
         else:
             if header and line.strip() and not is_comment:
-                width = len(_cells(line, header.separator))
-                if width == len(header.cells) or (width > 1 and header.separator != " "):
+                row = _cells(line, header.separator)
+                if len(row) == len(header.cells) and (cells := _with_units(header, row)):
+                    return replace(header, cells=cells, line=number, end_byte=found.end())
+                if len(row) == len(header.cells) or (len(row) > 1 and header.separator != " "):
                     return header
                 header, misfit = None, header
     if header := header or (misfit if misfit and misfit.separator != " " else None):
@@ -75,6 +79,16 @@ def _find_header(text: bytes, vocabulary: Vocabulary) -> _Header:
     if misfit:
         raise NoHeaderError(f"line {misfit.line} names {len(misfit.cells)} columns, but the next row does not fit them")
     raise NoHeaderError(f"none of its first {MAX_TITLE_LINES} lines names the columns that are needed")
+
+
+def _with_units(header: _Header, row: list[str]) -> list[str]:
+    """The headings with their units, if `row` holds those and not values."""
+    units = [row[position].strip().lower() for position in header.positions.values()]
+    if any(units) and all(unit in KNOWN_UNITS or unit in ("", "-") or _BRACKETED.fullmatch(unit) for unit in units):
+        return [
+            f"{heading} [{unit}]" if unit.strip() else heading for heading, unit in zip(header.cells, row, strict=True)
+        ]
+    return []
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -56,7 +56,7 @@ def spelling(heading: str) -> str:
 
 def note(heading: str) -> str:
     """What stands in brackets: as a rule, the unit."""
-    return found[0].strip("([]) ") if (found := _NOTE.search(heading)) else ""
+    return found[0].strip('([]) "') if (found := _NOTE.search(heading)) else ""
 
 
 def with_headings(frame: pd.DataFrame, headings: Sequence[str], positions: Mapping[str, int]) -> pd.DataFrame:

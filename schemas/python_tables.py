@@ -27,7 +27,7 @@ def frame_of(table: Any, vocabulary: Vocabulary) -> pd.DataFrame:
 
 def _columns(table: Any) -> list[tuple[Any, Any]]:
     if isinstance(table, pd.DataFrame):
-        levels = [name for name in table.index.names if name is not None and name not in table.columns]
+        levels = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
         return [*table.items(), *((name, table.index.get_level_values(name)) for name in levels)]
     if isinstance(table, Mapping):
         return list(table.items())

@@ -266,7 +266,7 @@ def _any_numbers(column: "pd.Series[Any]") -> Parsed:
 
 def _says_limit(column: "pd.Series[Any]") -> Parsed:
     says = texts(column).str.contains(r"lim|upper|non.?det|^(?:ul|[<>])$", case=False)
-    return says.to_numpy(float), np.zeros(len(column), bool)
+    return np.asarray(says, float), np.zeros(len(column), bool)
 
 
 def _marks_limit(column: "pd.Series[Any]") -> Parsed:

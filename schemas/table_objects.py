@@ -50,7 +50,7 @@ def _split(groups: Groups) -> Iterator[tuple[str, Ints]]:
 
 
 def _groups(ids: "pd.Series[Any]") -> Groups:
-    index, found = pd.factorize(texts(ids))
+    index, found = pd.factorize(texts(ids).str.replace("\N{NO-BREAK SPACE}", " "))
     names = found.tolist()
     is_float = pd.api.types.is_float_dtype(ids)
     largest_exact = 2.0 ** (np.finfo(ids.dtype.type).nmant + 1) if is_float else np.inf

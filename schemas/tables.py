@@ -24,7 +24,8 @@ from rochelobe.schemas.verdicts import Unusable
 
 NEEDED_COLUMNS = (
     "a light curve needs mjd (or jd, hjd, hmjd, bjd) and mag (or total_flux); a ZTF history jd, fid, magpsf, "
-    "isdiffpos and magnr; a Rubin one midpointMjdTai, band and scienceFlux; spectra need spectrum_id, wavelength and flux"
+    "isdiffpos and magnr; a Rubin one midpointMjdTai, band and scienceFlux; "
+    "spectra need spectrum_id, wavelength and flux"
 )
 
 Entry = LightCurve | Spectrum | Unusable
@@ -40,7 +41,7 @@ def read_table(name: str, data: bytes) -> list[Entry]:
 
 
 def read_python_table(name: str, table: object, is_spectra: bool) -> list[Entry]:
-    """As `read_table`, from an astropy table, a pandas frame, a structured array, a dict of columns or a list of rows."""
+    """As `read_table`, from an astropy table, a pandas frame, a structured array, a dict of columns or rows."""
     vocabulary = Vocabulary(NAMES, _holds_spectra if is_spectra else _holds_curves)
     return _entries(_framed(lambda: frame_of(table, vocabulary)), name, is_spectra)
 
@@ -84,7 +85,7 @@ def _entries(frame: pd.DataFrame, default_name: str, is_spectra: bool) -> list[E
 
 def _row_for_each_epoch(frame: pd.DataFrame) -> pd.DataFrame:
     """ZTF's bulk files have a row for each light curve, with lists in its cells."""
-    if not (lists := [name for name in frame if pd.api.types.is_list_like(frame[name].iloc[0])]):
+    if not (lists := [name for name in frame.columns if pd.api.types.is_list_like(frame[name].iloc[0])]):
         return frame
     if len(frame) > 1 and not frame.columns.isin(("object_id", *LOOSE_IDS)).any():
         raise UnreadableError("each row holds a whole light curve, so it needs an object_id")
@@ -119,9 +120,9 @@ def _pixels(table: Columns, name: str, rows: Ints) -> Floats:
     if len(rows) > 1:
         raise UnreadableError(f"{table.place(rows[0])} and {table.place(rows[1])} have the same spectrum_id")
     try:
-        values = np.ma.asarray(re.findall(r"[^][\s,;]+", cell) if isinstance(cell, str) else cell, float)
+        values = re.findall(r"[^][\s,;]+", cell) if isinstance(cell, str) else cell
+        pixels: Floats = np.ma.asarray(values, float).filled(np.nan)
     except (ValueError, TypeError) as error:
         fault = str(error)[:100]
         raise UnreadableError(f"{table.place(rows[0])}: {name} is not a list of numbers ({fault})") from error
-    pixels: Floats = values.filled(np.nan).ravel() * table.scale(name)
-    return pixels
+    return pixels.ravel() * table.scale(name)

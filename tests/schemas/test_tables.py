@@ -1,8 +1,11 @@
 import gzip
+import io
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -34,6 +37,18 @@ AS_SAVED = {
     .encode(),
     "trailing separators": CLEAN.replace("2\n", "2,\n").encode(),
     "header repeated": CLEAN.replace("NA,", "object_id,mjd,band,mag,mag_err\nNA,").encode(),
+    "a title that names columns": ("The MJD and mag of two stars\n# mjd mag\n% made by hand\n" + CLEAN).encode(),
+    "a row of units": CLEAN.replace("mag_err\n", "mag_err\n,d,,mag,mmag\n")
+    .replace(",0.0", ",")
+    .replace("2\n", "20\n")
+    .encode(),
+    "markdown": (
+        "```\n|" + CLEAN.replace("err\n", "err\n---,---\n").replace(",", "|").replace("\n", "|\n|")[:-1]
+    ).encode(),
+    "spaces and units": CLEAN.replace(",", "  ").replace("mjd", "mjd (d)").encode(),
+    "a loose name for the ids": CLEAN.replace("object_id", "ID").encode(),
+    "limits in the cell": (CLEAN + "007,59005,g,<17.5,\n007,59006,g,>17.5,0.1\n").encode(),
+    "limits by their error": (CLEAN + "007,59005,g,17.5,99.99\n007,59006,g,17.5,\n007,59007,r,17,-1\n").encode(),
     "sentinel and blank": (CLEAN + "007,59005,g,99.999,0\n007,59006,g,,\n").encode(),
 }
 
@@ -78,12 +93,102 @@ def test_a_bad_cell_spoils_only_its_object():
         ("mjd,mag,MAG\n1,2,3", "2 columns named mag"),
         ("mjd,mag\n59000,15\n59001,15,5", "line 3 has more"),
         ("object_id,mjd,mag\n3.13875E+17,59000,15", "rounded as a number"),
+        ("mjd,mag,mag_err\n59000,15,0.1\n59001,1", "ends in the middle of line 3"),
+        ("mjd mag_err mag\n59000 0.1 15\n59001 15\n", "line 3 has fewer"),
+        ("# columns: mjd mag\n59000 15\n", "line 1 names 3 columns"),
+        ("mjd,mag,mag_err\n59000,15,0.1\nmjd,mag_err,mag\n59001,0.1,15", "line 3 starts a table with other columns"),
+        ("mjd,mag" + ",x" * 9000 + "\n" * 9000, "nearly empty"),
+        ("mjd,flux\n59000,15", "total_flux"),
+        ("mjd,mag,ra,dec\n59000,15,10,20\n59001,15,11,20", "arcseconds apart"),
+        (
+            "kic,mjd,mag\n" + "".join(f"{n % 2},{59000 + n // 2},{15 + n % 2}\n" for n in range(40)),
+            "several magnitudes",
+        ),
+        ("id,mjd,mag\n" + "".join(f"{n % 20},{59000 + n},15\n" for n in range(40)), "id has 20 values in 40 rows"),
+        ("id,name,mjd,mag\n1,a,1,15\n1,b,2,15\n2,a,3,15", "divide the rows differently"),
+        ("oid,mjd,mag\n3.138754151134004e+17,59000,15", "rounded as a number"),
         ("PAR1 cut", "Parquet file is truncated"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_table_that_cannot_be_read_says_why(text, complaint):
     with pytest.raises(UnreadableError, match=complaint):
         read_table("t.csv", text.encode())
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("id", "{}"), ("Name", "frame-{}.fits"), ("source_id", "9{}")])
+def test_a_column_that_numbers_the_rows_does_not_split_the_star(heading, cell):
+    rows = "".join(f"{cell.format(n)},{59000 + n},15\n" for n in range(30))
+    (curve,) = read_table("V1 Cas.csv.gz", f"{heading},mjd,mag\n{rows}".encode())
+    assert (curve.object_id, len(curve)) == ("V1 Cas", 30)
+
+
+@pytest.mark.parametrize(
+    ("heading", "detection", "limit"),
+    [
+        *(("is_limit", "False", "True"), ("upperlimit", "0", "1"), ("l_mag", "", "<"), ("Limit", "19.5", "17.5")),
+        *(("limiting_mag", "19", "17.5"), ("detected", "yes", "no"), ("d:tag", "valid", "upperlim")),
+        *(("type", "detection", "non-detection"), ("catflags", "0", "32768")),
+    ],
+)
+def test_a_limit_or_a_flagged_row_is_no_detection(heading, detection, limit):
+    (curve,) = read_table("t", f"mjd,mag,mag_err,{heading}\n1,15,0.1,{detection}\n2,17.5,0.1,{limit}\n".encode())
+    assert curve.mjd.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [
+        ("RA;Dec;Period", "10:00:30;-00:30:00;0,5"),
+        ("RA (J2000);Dec (J2000);Period (h)", "10 00 30.000;\N{MINUS SIGN}00 30 00.0;12"),
+        ("ra;dec;period [min]", "10h00m30s;-0d30m00s;720"),
+        ("ra;dec;period", "150°07'30;-0°30';0.5"),
+        ("RA (h);Dec (deg);period_days", "10.00833333333;-0.5;0.5"),
+        ("RA (h);Dec;period", "10:00.5;-0.5;0.5"),
+    ],
+)
+def test_positions_and_periods_in_other_forms(headings, cells):
+    (curve,) = read_table("t", f"hjd;mag;{headings}\n2459000.5;15;{cells}\n".encode())
+    assert (curve.ra_deg, curve.dec_deg, curve.period_days) == pytest.approx((150.125, -0.5, 0.5))
+
+
+@pytest.mark.parametrize(("heading", "system"), [("JD (heliocentric)", "HJD"), ("JD [BJD_TDB]", "BJD_TDB")])
+def test_a_heading_may_say_that_times_are_corrected(heading, system):
+    (curve,) = read_table("t", f"{heading},mag,ra,dec\n2459000.5,15,10,20".encode())
+    assert (curve.time_system, curve.mjd.tolist()) == (system, [59000])
+
+
+@pytest.mark.parametrize(("first", "second"), [("59,000", "59,001.5"), ("59.000", "59.001,5"), ("59000,0", "59001,5")])
+def test_the_column_decides_whether_a_mark_groups_thousands(first, second):
+    (curve,) = read_table("t", f"mjd;mag\n{first};15\n{second};15\n".encode())
+    assert curve.mjd.tolist() == [59000, 59001.5]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Étoile", "µ¹ Sco", "Müller\u2019s ½", "ÿØ±°", "ñ"])
+@pytest.mark.parametrize("rows_before", [0, 1, 3000])
+def test_an_id_survives_its_encoding(encoding, name, rows_before):
+    text = "object_id,mjd,mag\n" + "a,59000.5,15.25\n" * rows_before + f"{name},59001,15\n"
+    assert read_table("t.csv", text.encode(encoding))[-1].object_id == name
+
+
+def test_one_long_cell_spoils_only_its_object():
+    rows = "a,59000,g,15\n" * 20_000 + f"b,59000,{'g' * 500_000},15\n{'c' * 500_000},59000,g,15\n"
+    curve, long_band, long_id = read_table("t.csv", ("object_id,mjd,band,mag\n" + rows).encode())
+    assert curve.band.nbytes == 4 * 20_000
+    assert ("too long" in long_band.reason, "1 to 200" in long_id.reason, len(long_id.identity)) == (True, True, 200)
+
+
+@pytest.mark.parametrize("bomb", ["many rows", "one long text in every row"])
+def test_a_parquet_file_that_inflates_absurdly_is_refused(bomb):
+    rows, text, groups = (100_000, "g", 130) if bomb == "many rows" else (10_000, "g" * 100_000, 1)
+    band = pa.DictionaryArray.from_arrays(np.zeros(rows, "i4"), [text])
+    table, file = pa.table({"mjd": np.ones(rows), "mag": np.ones(rows), "band": band}), io.BytesIO()
+    with pq.ParquetWriter(file, table.schema, store_schema=False) as writer:
+        for _ in range(groups):
+            writer.write_table(table)
+    with pytest.raises(UnreadableError, match="would inflate"):
+        read_table("t.parquet", file.getvalue())
 
 
 def test_a_shortened_julian_date_is_not_guessed_at():
@@ -134,7 +239,9 @@ def test_a_catalogue_matches_within_five_arcseconds_across_ra_zero_and_the_pole(
     assert [catalogue.match(*at) for at in [(0.0005, 0), (0.001, 0), (180, 89.9995), (50, 50), (None, None)]] == [
         *("zero", None, "pole", None, None)
     ]
-    path.write_text("name,ra,dec\nx,10:00:00,+20:00:00\n")
+    path.write_text("_RAJ2000|Name|RAJ2000|DEJ2000\ndeg||h:m:s|d:m:s\n---|---|---|---\n1|x|10 00 00|-00 30 00\n")
+    assert read_catalogue(path).match(150, -0.5) == "x"
+    path.write_text("name,ra,dec\nx,10,95\n")
     with pytest.raises(RochelobeError, match=r"line 2.*degrees"):
         read_catalogue(path)
 
