@@ -63,10 +63,11 @@ def partitions(consumer: Consumer, wanted: Callable[[str], bool]) -> list[TopicP
 def lag(consumer: Consumer, source: Stream) -> int:
     """Messages of `source` that the group of `consumer` has yet to commit."""
     behind = 0
-    found = partitions(consumer, source.matches)
-    for partition in consumer.committed(found, timeout=TIMEOUT_S) if found else []:
-        first, end = consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
-        behind += max(end - max(partition.offset, first), 0)
+    with kafka_outages():
+        found = partitions(consumer, source.matches)
+        for partition in consumer.committed(found, timeout=TIMEOUT_S) if found else []:
+            first, end = consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
+            behind += max(end - max(partition.offset, first), 0)
     return behind
 
 

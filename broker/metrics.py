@@ -11,6 +11,7 @@ TAGS = Counter("tags", "Tags delivered, repeats included", ["topic"], namespace=
 LAG = Gauge("lag_messages", "Messages not yet committed in this worker's partitions", ["stream"], namespace=_PREFIX)
 OBJECTS = Gauge("objects", "Objects in Redis, estimated from a sample", ["state", "reason"], namespace=_PREFIX)
 OUTAGE = Gauge("outage", "1 while the worker waits for Redis, Kafka or the schema registry", namespace=_PREFIX)
+REDIS_MEMORY = Gauge("redis_memory_share", "Of its limit, on the fullest Redis server", namespace=_PREFIX)
 STAGE_SECONDS = Histogram("stage_seconds", "Time that a batch spends in each stage", ["stage"], namespace=_PREFIX)
 TAG_DELAY_SECONDS = Histogram(
     "tag_delay_seconds",

@@ -12,7 +12,7 @@ from confluent_kafka import Consumer
 
 from rochelobe.broker.config import Config
 from rochelobe.broker.feed import Encoded, encode_files
-from rochelobe.broker.kafka_clients import TIMEOUT_S, create_topics, kafka_outages, lag, observer
+from rochelobe.broker.kafka_clients import TIMEOUT_S, create_topics, lag, observer
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import patience
 from rochelobe.broker.parallel import map_chunks
@@ -74,12 +74,11 @@ def _is_wanted(sources: Sources, message: Outgoing, config: Config) -> bool:
 
 def _wait_for_room(consumer: Consumer, config: Config, max_lag: int) -> int:
     notice_at_s = time.monotonic() + _LAG_NOTICE_S
-    with kafka_outages():
-        while (behind := lag(consumer, config.backfill_source)) >= max_lag:
-            if time.monotonic() > notice_at_s:
-                log.info("waiting for the workers; is `rochelobe run` running?", messages_behind=behind)
-                notice_at_s += _LAG_NOTICE_S
-            time.sleep(_LAG_CHECK_S)
+    while (behind := lag(consumer, config.backfill_source)) >= max_lag:
+        if time.monotonic() > notice_at_s:
+            log.info("waiting for the workers; is `rochelobe run` running?", messages_behind=behind)
+            notice_at_s += _LAG_NOTICE_S
+        time.sleep(_LAG_CHECK_S)
     return max_lag - behind
 
 

@@ -99,6 +99,14 @@ class Store:
         with _outages():
             return sum(server.dbsize() for server in self._servers())
 
+    def memory_share(self) -> float:
+        """On the fullest server: of maxmemory or, where that is not set, of the machine's memory."""
+        with _outages():
+            reports = [server.info("memory") for server in self._servers()]
+        return max(
+            float(r["used_memory"] / (r["maxmemory"] or r.get("total_system_memory") or math.inf)) for r in reports
+        )
+
     def _name(self, key: Key) -> str:
         return f"{self.namespace}:{key.kind}:{quote(key.survey)}:{key.identity}"
 

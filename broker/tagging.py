@@ -20,6 +20,8 @@ class Tagger:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._filters = {settings.name: _load_filter(settings) for settings in config.filters}
+        for name in self._filters:
+            metrics.FILTER_FAILURES.labels(name)  # from zero, or Prometheus would miss the first failure
 
     def change(self, entry: Entry, decision: Decision, verdict: Verdict, cause: Cause) -> Change:
         """`decision` as it follows from the verdict, with a higher revision than the entry's if that is news."""

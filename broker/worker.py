@@ -61,6 +61,7 @@ class Worker:
     def run(self) -> None:
         """Until `stop` is set, which lets the batch in hand finish."""
         _load_models(self._config)
+        metrics.ALERTS.labels("dead_letter")  # from zero, or Prometheus would miss the first ones
         log.info("started", streams=[source.name for source in self._config.sources])
         report_at_s = 0.0
         while not self.stop.is_set():
@@ -112,6 +113,7 @@ class Worker:
         log.info("alerts so far", **self.outcomes)
         if self._config.monitoring.port:
             census = self._stage("census", lambda: take_census(self.store))
+            metrics.REDIS_MEMORY.set(self._patiently(self.store.memory_share))
             metrics.OBJECTS.clear()
             for state, count in census.items():
                 metrics.OBJECTS.labels(*state).set(count)

@@ -3,9 +3,11 @@
 import io
 import json
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import fastavro
+from fastavro.schema import SchemaParseException
 
 from rochelobe.schemas import avro_container
 from rochelobe.schemas.errors import UnreadableError
@@ -67,9 +69,18 @@ def _kind_and_identity(verdict: Verdict) -> tuple[str, str]:
 
 def decode_tag(value: bytes) -> dict[str, Any]:
     try:
-        tag = next(fastavro.reader(io.BytesIO(value))) if value.startswith(avro_container.MAGIC) else json.loads(value)
-    except (ValueError, EOFError, LookupError, StopIteration) as error:
+        if value.startswith(avro_container.MAGIC):
+            block = next(avro_container.read_blocks(value))
+            tag = fastavro.schemaless_reader(io.BytesIO(block.records), _parsed(block.schema))
+        else:
+            tag = json.loads(value)
+    except (SchemaParseException, ValueError, EOFError, LookupError, TypeError, OverflowError, RecursionError) as error:
         raise UnreadableError(f"not a tag: {error}") from error
     if not isinstance(tag, dict) or "tag_id" not in tag:
         raise UnreadableError("not a tag: it has no tag_id")
     return tag
+
+
+@lru_cache(maxsize=16)
+def _parsed(schema: bytes) -> Any:
+    return fastavro.parse_schema(json.loads(schema))

@@ -4,12 +4,10 @@ python -m tests.benchmarks.replay_archive [SPECTRA]
 """
 
 import io
-import os
 import subprocess
 import sys
 import tarfile
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -18,9 +16,9 @@ from isal import igzip
 
 from rochelobe.broker.kafka_clients import observer, partitions
 from rochelobe.schemas.spectrum_files import read_spectra
-from tests.benchmarks.services import catch_up, cpu_s, memory_mb, running_worker, servers
+from tests.benchmarks.services import DATA, catch_up, cpu_s, memory_mb, running_worker, servers
 
-FILES = Path(os.environ.get("ROCHELOBE_DATA", "../shared/data")) / "spectra/files"
+FILES = DATA / "spectra/files"
 SPECTRA_A_NIGHT = 5000
 CV_EVERY = 250
 FIRST_OBSID = 900_000_000

@@ -1,10 +1,12 @@
 """An installation on Apache Kafka and a durable Redis, for a benchmark to load."""
 
+import os
 import signal
 import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -13,14 +15,40 @@ from rochelobe.broker.local_services import local_redis
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.installation import Installation
 
+DATA = Path(os.environ.get("ROCHELOBE_DATA", Path(__file__).parents[3] / "shared/data")).resolve()
+
+
+@dataclass
+class Cost:
+    cpu_s: float = 0
+    wall_s: float = 0
+
 
 @contextmanager
-def servers():
+def measured(redis_server=None):
+    """The CPU time of this process, its finished children and Redis, and the wall time."""
+    processes = [psutil.Process(), *([psutil.Process(redis_server.process.pid)] if redis_server else [])]
+    cost = Cost(-sum(map(cpu_s, processes)), -time.perf_counter())
+    yield cost
+    cost.cpu_s += sum(map(cpu_s, processes))
+    cost.wall_s += time.perf_counter()
+
+
+def compare(work, ours, baseline, count):
+    each = f"{1e6 * ours.cpu_s / count:,.0f} us of CPU each against {1e6 * baseline.cpu_s / count:,.0f}"
+    ratios = f"{baseline.cpu_s / ours.cpu_s:.1f}x in CPU time, {baseline.wall_s / ours.wall_s:.1f}x in wall time"
+    print(f"{work}: {ratios} ({each}; {count / ours.wall_s:,.0f} a second)", flush=True)
+
+
+@contextmanager
+def servers(**shared):
     """Yields a function that makes installations, the Redis server and a scratch folder."""
     with tempfile.TemporaryDirectory() as name, local_redis() as redis, closing(ApacheKafka(Path(name))) as kafka:
         default_batches = {"batch_wait_s": 0.2}
         yield (
-            lambda **settings: Installation(Path(name), kafka.settings, redis.url, worker=default_batches, **settings),
+            lambda **settings: Installation(
+                Path(name), kafka.settings, redis.url, worker=default_batches, **shared, **settings
+            ),
             redis,
             Path(name),
         )

@@ -10,6 +10,7 @@ from rochelobe.broker.dead_letters import notes
 from rochelobe.broker.decisions import has_grown
 from rochelobe.broker.kafka_clients import lag, observer
 from rochelobe.broker.local_services import free_port, local_redis
+from rochelobe.broker.outage import patience
 from rochelobe.broker.rescore import rescore
 from rochelobe.filters.gate import why_not_searchable
 from rochelobe.schemas.history import light_curve
@@ -77,7 +78,7 @@ class Harness(ExitStack):
         worker = self.worker()
         source = self.site.config.sources[0]
         with observer(source.kafka) as consumer:
-            wait_for(lambda: lag(consumer, source) == 0 or not worker.process.is_alive(), timeout_s=240)
+            wait_for(lambda: patience()(lag, consumer, source) == 0 or not worker.process.is_alive(), timeout_s=240)
         assert worker.process.is_alive(), (self.folder / "a.log").read_text()[-3000:]
 
     def compare_with_undisturbed_run(self):

@@ -1,0 +1,30 @@
+# docs/operating.md says what to do about each.
+groups:
+  - name: rochelobe
+    rules:
+      - alert: RochelobeNoWorker
+        expr: absent(up{job="rochelobe"} == 1)
+        for: 5m
+        annotations: {summary: No worker answers}
+      - alert: RochelobeOutage
+        expr: max(rochelobe_outage) == 1
+        for: 5m
+        annotations: {summary: "Workers are waiting for Redis, Kafka or the schema registry"}
+      - alert: RochelobeFallingBehind
+        expr: sum by (stream) (rochelobe_lag_messages{stream!="backfill"}) > 50000
+        for: 30m
+        annotations: {summary: "The stream {{ $labels.stream }} is far behind"}
+      - alert: RochelobeDeadLetters
+        expr: sum(increase(rochelobe_alerts_total{outcome="dead_letter"}[30m])) > 10
+        annotations: {summary: Messages cannot be read}
+      - alert: RochelobeSilentStream
+        expr: (sum(increase(rochelobe_alerts_total[3d])) or vector(0)) == 0
+        for: 1h
+        annotations: {summary: Nothing has arrived for three days}
+      - alert: RochelobeRedisFilling
+        expr: max(rochelobe_redis_memory_share) > 0.8
+        for: 15m
+        annotations: {summary: Redis is near its memory limit}
+      - alert: RochelobeFilterFailing
+        expr: sum by (filter) (increase(rochelobe_filter_failures_total[1h])) > 0
+        annotations: {summary: "The filter {{ $labels.filter }} raises errors"}

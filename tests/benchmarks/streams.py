@@ -1,0 +1,106 @@
+"""The ZTF and Rubin streams, topic to topic on Apache Kafka and a durable Redis, each beside its baseline.
+
+python -m tests.benchmarks.streams [ztf] [rubin]
+"""
+
+import io
+import itertools
+import sys
+import threading
+import time
+from contextlib import closing
+
+import fastavro
+import numpy as np
+from prometheus_client import REGISTRY
+
+from tests.benchmarks import loads, plain
+from tests.benchmarks.services import DATA, compare, measured, servers
+from tests.support.installation import work_through
+
+SURVEYS = {"ztf": (loads.ztf_load, 200), "rubin": (loads.rubin_load, 100)}
+
+
+def _take(start, n_messages, server):
+    """A new consumer's cost for messages that are already in Kafka, joining its group and fetching included."""
+    with start() as consumer, measured(server) as cost:
+        work_through(consumer, n_messages, timeout_s=3600)
+    return cost
+
+
+def _counts(site):
+    return np.array([REGISTRY.get_sample_value("rochelobe_searches_total"), len(site.tags())])
+
+
+def _fill(site, starts, load, server):
+    for values in load.past:
+        site.send(values)
+        for start in starts:
+            _take(start, len(values), server)
+
+
+def throughput(survey, load, install, server):
+    site = install()
+    read = plain.read_ztf if survey == "ztf" else plain.rubin_reader()
+    baselines = {"the plain pipeline": lambda: closing(plain.PlainPipeline(site, read))}
+    if survey == "ztf":
+        only_decode = lambda value: next(fastavro.reader(io.BytesIO(value)))  # noqa: E731
+        baselines["only fastavro.reader"] = lambda: closing(plain.PlainConsumer(site, only_decode, "decoder"))
+    _fill(site, [site.worker, *baselines.values()], load, server)
+    alerts = list(itertools.chain(*load.nights))
+    site.send(alerts)
+
+    before = _counts(site)
+    ours = _take(site.worker, len(alerts), server)
+    searches, tags = _counts(site) - before
+    for name, start in baselines.items():
+        compare(f"{survey} stream against {name}", ours, _take(start, len(alerts), server), len(alerts))
+    size_kb = np.mean([len(alert) for alert in alerts]) / 1000
+    print(
+        f"  {len(alerts):,} alerts of {size_kb:.0f} kB, {searches / len(alerts):.3f} searches an alert, {tags:.0f} tags"
+    )
+
+    (empty := install()).send(alerts)
+    cold = _take(empty.worker, len(alerts), server)
+    print(f"  from an empty Redis: {1e6 * cold.cpu_s / len(alerts):.0f} us of CPU an alert")
+    return len(alerts) / ours.wall_s
+
+
+def latency(load, install, server, alerts_per_s):
+    """From each alert's Kafka timestamp until its batch is done, when any tag that it causes has been delivered."""
+    site = install()
+    _fill(site, [site.worker], load, server)
+    alerts, delays_s = list(itertools.chain(*load.nights)), []
+
+    def send():
+        started_s = time.monotonic()
+        for first in range(0, len(alerts), 20):
+            time.sleep(max(started_s + first / alerts_per_s - time.monotonic(), 0))
+            site.send(alerts[first : first + 20])
+
+    with site.worker() as worker:
+        site.feed(worker, alerts[:1])
+        process = worker._process
+
+        def timed(batch):
+            process(batch)
+            delays_s.extend(time.time() - item.message.timestamp()[1] / 1000 for item in batch)
+
+        worker._process = timed
+        (sender := threading.Thread(target=send)).start()
+        work_through(worker, len(alerts), timeout_s=3600)
+        sender.join()
+    median, worst = np.percentile(delays_s, [50, 99])
+    print(f"  at half load ({alerts_per_s:.0f} a second), alert to tag: {median:.2f} s, 99th percentile {worst:.2f} s")
+
+
+def main(surveys):
+    with servers(rubin_schemas=str(DATA / "alerts/files/schemas/joined")) as (install, server, _):
+        for survey in surveys or SURVEYS:
+            make, n_stars = SURVEYS[survey]
+            load = make(n_stars)
+            latency(load, install, server, throughput(survey, load, install, server) / 2)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,66 @@
+"""The deployment files, checked statically: no container engine is needed, or used."""
+
+import json
+import re
+from pathlib import Path
+
+import kubernetes_validate
+import pytest
+import yaml
+from prometheus_client.metrics import MetricWrapperBase
+
+from rochelobe.broker import metrics
+from rochelobe.broker.config import load_config
+from rochelobe.broker.tagging import Tagger
+
+DEPLOY = Path(__file__).parents[1] / "deploy"
+ALARMS = yaml.safe_load((DEPLOY / "monitoring/alarms.yaml").read_text())["groups"][0]["rules"]
+
+
+@pytest.mark.parametrize("path", sorted(DEPLOY.rglob("*.toml")), ids=lambda path: str(path.relative_to(DEPLOY)))
+def test_a_config_loads_and_its_stream_finds_its_topic(path, monkeypatch):
+    for name in re.findall(r"\$\{(\w+)\}", path.read_text()):
+        monkeypatch.setenv(name, "given")
+    config = load_config(path)
+    Tagger(config)
+    assert sum(map(config.streams[0].matches, ["ztf_20260101_programid1", "lsst-alerts-v11", "given"])) == 1
+    assert not config.streams[0].matches("ztf_20260101_programid2")
+    assert config.monitoring.host == "127.0.0.1" or path.parent.name in ("compose", "kubernetes")
+
+
+def test_compose_publishes_only_on_loopback_and_mounts_files_that_exist():
+    services = yaml.safe_load((DEPLOY / "compose/compose.yaml").read_text())["services"].values()
+    assert {port.split(":")[0] for service in services for port in service.get("ports", [])} == {"127.0.0.1"}
+    mounted = [volume.split(":")[0] for service in services for volume in service["volumes"] if volume[0] == "."]
+    assert mounted
+    assert all((DEPLOY / "compose" / path).is_file() for path in mounted)
+
+
+def test_the_manifests_fit_the_kubernetes_schema_and_run_as_no_root():
+    names = yaml.safe_load((DEPLOY / "kubernetes/kustomization.yaml").read_text())["resources"]
+    resources = [found for name in names for found in yaml.safe_load_all((DEPLOY / "kubernetes" / name).read_text())]
+    for resource in resources:
+        kubernetes_validate.validate(resource, "1.32", strict=True)
+    pods = [resource["spec"]["template"]["spec"] for resource in resources if "template" in resource["spec"]]
+    assert [pod["securityContext"]["runAsNonRoot"] for pod in pods] == [True, True]
+
+
+def test_both_images_end_as_no_root():
+    _, _, *images = (DEPLOY / "Containerfile").read_text().split("\nFROM ")
+    assert [re.findall(r"(?m)^USER (.*)", image) for image in images] == [["10001"], ["10001"]]
+
+
+def test_the_dashboard_and_the_alarms_ask_only_for_metrics_that_exist():
+    panels = json.loads((DEPLOY / "monitoring/dashboard.json").read_text())["panels"]
+    queries = [panel["targets"][0]["expr"] for panel in panels] + [alarm["expr"] for alarm in ALARMS]
+    asked = {
+        re.sub("_(total|sum|bucket)$", "", name) for query in queries for name in re.findall(r"rochelobe_\w+", query)
+    }
+    assert asked == {
+        metric.describe()[0].name for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)
+    }
+
+
+def test_the_operators_page_covers_every_alarm():
+    page = (DEPLOY.parent / "docs/operating.md").read_text()
+    assert set(re.findall(r"`(Rochelobe\w+)`", page)) == {alarm["alert"] for alarm in ALARMS}
