@@ -27,17 +27,16 @@ _IDS = ("objectId", "oid", "diaObjectId")
 _BYTES_IN_MEMORY = 20  # for each byte of CSV
 
 
-def read_json(data: bytes, vocabulary: Vocabulary) -> pd.DataFrame:
-    """A list of rows, or one or several objects that hold lists of rows."""
+def read_json(data: bytes) -> Any:
+    """Rows, columns, or one or several objects that hold lists of rows."""
     try:
-        document = json.loads(decode_text(data))
+        return json.loads(decode_text(data))
     except (ValueError, RecursionError) as error:
         raise UnreadableError(f"the JSON is truncated or damaged: {error}") from error
-    return frame_of_records(document if isinstance(document, list) else [document], vocabulary)
 
 
-def read_zip(data: bytes, vocabulary: Vocabulary) -> pd.DataFrame:
-    """ALeRCE's download of one object."""
+def read_zip(data: bytes) -> Row:
+    """ALeRCE's download of one object, with the rows of all its tables."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = [member for member in archive.infolist() if PurePath(member.filename).stem in _ALERCE_PARTS]
@@ -52,7 +51,7 @@ def read_zip(data: bytes, vocabulary: Vocabulary) -> pd.DataFrame:
         rows = [dict(zip(table[0], cells, strict=False)) for table in tables for cells in table[1:] if cells]
     except (zipfile.BadZipFile, zlib.error, csv.Error, EOFError, RuntimeError, ValueError) as error:
         raise UnreadableError(f"the zip file is truncated or damaged: {error}") from error
-    return frame_of_records([{"detections": rows}], vocabulary)
+    return {"detections": rows}
 
 
 def is_nested(record: Row) -> bool:

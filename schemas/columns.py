@@ -84,6 +84,10 @@ class Columns:
         return _angles(column, 1 if is_in_degrees else DEGREES_PER_HOUR, self.scale("ra"))
 
 
+def is_list(cell: object) -> bool:
+    return isinstance(cell, np.ndarray | list | tuple | pd.Series)
+
+
 def coded(codes: Mapping[str, float], otherwise: float | None = None) -> Callable[["pd.Series[Any]"], Parsed]:
     """A parser of words, in any case. A word that `codes` lacks is not valid, unless it means `otherwise`."""
 

@@ -22,9 +22,10 @@ _CELLS_AT_ONCE = 1 << 20
 _SPARE_COLUMNS = 4
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINE = re.compile(rb".*\n|.+")
-_COMMENT = re.compile(rb"(?m)^ *(?:(?:#(?!N/A)|%|//|```).*|[-=+|:,; \t]*(?:---|===)[-=+|:,; \t]*$)")  # or a ruled line
+_RULED_LINE = rb"(?=[-=+|:,; \t]++$).*?(?:---|===)"
+_COMMENT = re.compile(rb"(?m)^ *+(?:#(?!N/A)|%|//|```|" + _RULED_LINE + rb").*")
 _BRACKETED = re.compile(r"[(\[][^\d,]{1,20}[)\]]")
-_WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]*[)\]])?)')  # with its unit, if one follows
+_WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]{0,40}[)\]])?)')  # with its unit, if one follows
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,13 +14,14 @@ from rochelobe.schemas.arrays import Bools, Floats
 from rochelobe.schemas.astropy_files import astropy_format, read_astropy_file
 from rochelobe.schemas.delimited import read_delimited
 from rochelobe.schemas.headings import Vocabulary
+from rochelobe.schemas.python_tables import frame_of
 
 IsComplete = Callable[[Collection[str]], bool]  # whether these of our names are enough
 
 BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "<na>")
 
 _SIGNATURE_BYTES = 1 << 14
-_JSON_START = re.compile(rb'\s*(\[\s*[{\]]|\{\s*["}])')
+_JSON_START = re.compile(rb'(\xff\xfe)?[\s\0]*(\[[\s\0]*[{\]]|\{[\s\0]*["}])')  # in UTF-16 too
 
 
 def read_frame(data: bytes, names: Mapping[str, str], is_complete: IsComplete) -> pd.DataFrame:
@@ -33,9 +34,9 @@ def read_frame(data: bytes, names: Mapping[str, str], is_complete: IsComplete) -
     if start.startswith(parquet.MAGIC):
         return parquet.read_parquet(data, vocabulary)
     if start.startswith(broker_exports.ZIP_MAGIC):
-        return broker_exports.read_zip(data, vocabulary)
+        return frame_of(broker_exports.read_zip(data), vocabulary)
     if _JSON_START.match(start):
-        return broker_exports.read_json(data, vocabulary)
+        return frame_of(broker_exports.read_json(data), vocabulary)
     if format_name := astropy_format(start):
         return read_astropy_file(data, format_name, vocabulary)
     return pd.concat(read_delimited([data], vocabulary))

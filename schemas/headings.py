@@ -11,6 +11,7 @@ from rochelobe.schemas.errors import UnreadableError
 
 _NOTE = re.compile(r"[(\[].*")
 _FINK_PREFIX = re.compile(r"^\s*[ir]:")  # marks a survey's own field
+_NAMED_TIME = re.compile(r"^\s*(?:time|date)\s*[(\[](?=\w*jd)", re.IGNORECASE)  # as in "Time (BJD)"
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
 
@@ -51,7 +52,8 @@ class Vocabulary:
 
 def spelling(heading: str) -> str:
     """In lower case, letters and digits only, and without what follows a bracket."""
-    return _NOT_A_WORD.sub("", _NOTE.sub("", _FINK_PREFIX.sub("", heading))).lower()
+    bare = _NAMED_TIME.sub("", _FINK_PREFIX.sub("", heading))
+    return _NOT_A_WORD.sub("", _NOTE.sub("", bare)).lower()
 
 
 def note(heading: str) -> str:

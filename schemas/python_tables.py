@@ -30,6 +30,8 @@ def _columns(table: Any) -> list[tuple[Any, Any]]:
         levels = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
         return [*table.items(), *((name, table.index.get_level_values(name)) for name in levels)]
     if isinstance(table, Mapping):
+        if table and all(isinstance(column, Mapping) for column in table.values()):  # as pandas writes its columns
+            return list(pd.DataFrame(table, dtype=object).items())
         return list(table.items())
     if names := getattr(table, "colnames", None) or getattr(getattr(table, "dtype", None), "names", None):
         return [(name, table[name]) for name in names]
@@ -41,18 +43,19 @@ def _columns(table: Any) -> list[tuple[Any, Any]]:
 
 def _plain(heading: str, column: Any) -> Iterator[tuple[str, Any]]:
     """Bare values, under a heading that says what the column's type said. Astropy is not imported to ask."""
-    if hasattr(column, "jd1") and hasattr(column, "to_datetime") and not hasattr(column, "sec"):
-        yield _time(heading, column)
+    if hasattr(column, "jd1"):
+        is_interval = hasattr(column, "sec")
+        yield (f"{heading} [d]", column.jd) if is_interval else _time(heading, column)
     elif hasattr(column, "transform_to"):
         position = column.icrs
         yield from (("ra", position.ra.deg), ("dec", position.dec.deg))
     elif getattr(getattr(column, "dtype", None), "kind", None) == "M":
         days = (pd.to_datetime(pd.Series(column), utc=True) - _MJD_ZERO) / pd.Timedelta(days=1)
         yield "time as mjd" if spelling(heading) in _UNNAMED_TIMES else heading, days
-    elif hasattr(column, "sec") and hasattr(column, "jd1"):
-        yield f"{heading} [d]", column.jd
     elif not isinstance(column, pd.Series) and (unit := getattr(column, "unit", None)) is not None:
         yield f"{heading} [{unit}]", column.value
+    elif isinstance(column, list | tuple) and column and all(hasattr(cell, "decompose") for cell in column):
+        yield f"{heading} [{column[0].unit}]", [cell.to_value(column[0].unit) for cell in column]
     else:
         yield heading, column
 
@@ -70,6 +73,8 @@ def _time(heading: str, times: Any) -> tuple[str, Any]:
 
 def _array(name: str, column: Any) -> Any:
     """Masked cells become blank, and a second axis becomes a list in each cell."""
+    if isinstance(column, Mapping):
+        raise UnreadableError(f"{name} holds names with values, not a column")
     if isinstance(column, pd.Series | pd.Index):
         return column.array
     if isinstance(column, list | tuple):
@@ -80,7 +85,7 @@ def _array(name: str, column: Any) -> Any:
     if values.dtype.kind == "S":
         values = np.char.decode(values, errors="replace")
     if mask.any():
-        values = np.where(mask, np.nan, values) if values.dtype.kind == "f" else np.where(mask, None, values)  # type: ignore[call-overload]
+        values = np.where(mask, np.array(np.nan if values.dtype.kind == "f" else None), values)
     if values.ndim > 2:
         raise UnreadableError(f"{name} has {values.ndim} axes")
     return values.item() if values.ndim == 0 else pd.Series(list(values)).array if values.ndim == 2 else values

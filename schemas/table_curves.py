@@ -69,7 +69,7 @@ def curve_reader(table: Columns) -> Callable[[str, Ints], LightCurve | Unusable]
 
 def _holds_ztf(names: Collection[str]) -> bool:
     is_corrected = any(name in names for name in CORRECTED_MAGS)
-    has_fluxes = ("magpsf" in names and ("magnr" in names or is_corrected)) or ("mag" in names and is_corrected)
+    has_fluxes = ("magpsf" in names and ("magnr" in names or is_corrected)) or ("mag" in names and "mag_corr" in names)
     return has_fluxes and "isdiffpos" in names and "band" in names and any(name in names for name in _ZTF_TIMES)
 
 
@@ -101,7 +101,7 @@ class _Curves:
         usable = np.isfinite(mjd + flux_njy) & ~self._is_flagged(rows)
         position = self._table.position(rows[np.argsort(mjd, kind="stable")])
         mjd = mjd[usable]
-        if time_column == "midpointMjdTai":
+        if "tai" in self._table.heading(time_column).lower():
             mjd -= tai_minus_utc_s(mjd) / DAY_S
         if position and time_system == "JD_UTC":
             mjd, time_system = barycentric_mjd(mjd, *position), "BJD_TDB"
@@ -265,7 +265,7 @@ def _any_numbers(column: "pd.Series[Any]") -> Parsed:
 
 
 def _says_limit(column: "pd.Series[Any]") -> Parsed:
-    says = texts(column).str.contains(r"lim|upper|non.?det|^(?:ul|[<>])$", case=False)
+    says = texts(column).str.contains(r"(?:^|[ _]|up)lim|upper|non.?det|^(?:ul|[<>])$", case=False)
     return np.asarray(says, float), np.zeros(len(column), bool)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rochelobe.schemas.arrays import Floats, Ints
-from rochelobe.schemas.columns import Columns
+from rochelobe.schemas.columns import Columns, is_list
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.frames import numbers, texts
 from rochelobe.schemas.headings import spelling
@@ -29,7 +29,7 @@ def spectra_in(table: Columns, default_name: str) -> Iterator[tuple[str, Ints]]:
     if "spectrum_id" in table:
         return _split(_groups(table.frame["spectrum_id"]))
     rows = len(table.frame)
-    if pd.api.types.is_list_like(table.frame["flux"].iloc[0]) and rows > 1:
+    if is_list(table.frame["flux"].iloc[0]) and rows > 1:
         return _split((np.arange(rows), [f"{default_name} {row}" for row in table.frame.index]))
     return _split((np.zeros(rows, int), [default_name]))
 

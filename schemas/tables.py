@@ -10,7 +10,7 @@ import pandas as pd
 
 from rochelobe.schemas.alert import MAX_ID_LENGTH, checked_id
 from rochelobe.schemas.arrays import Floats, Ints
-from rochelobe.schemas.columns import Columns
+from rochelobe.schemas.columns import Columns, is_list
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.frames import read_frame
 from rochelobe.schemas.headings import NoHeaderError, Vocabulary, note
@@ -85,7 +85,7 @@ def _entries(frame: pd.DataFrame, default_name: str, is_spectra: bool) -> list[E
 
 def _row_for_each_epoch(frame: pd.DataFrame) -> pd.DataFrame:
     """ZTF's bulk files have a row for each light curve, with lists in its cells."""
-    if not (lists := [name for name in frame.columns if pd.api.types.is_list_like(frame[name].iloc[0])]):
+    if not (lists := [name for name in frame.columns if is_list(frame[name].iloc[0])]):
         return frame
     if len(frame) > 1 and not frame.columns.isin(("object_id", *LOOSE_IDS)).any():
         raise UnreadableError("each row holds a whole light curve, so it needs an object_id")
@@ -115,7 +115,7 @@ def _pixels(table: Columns, name: str, rows: Ints) -> Floats:
     if name not in table:
         return np.empty(0)
     cell = table.frame[name].iloc[rows[0]]
-    if not (pd.api.types.is_list_like(cell) or (isinstance(cell, str) and cell.startswith("["))):
+    if not (is_list(cell) or (isinstance(cell, str) and cell.startswith("["))):
         return table.numbers(name, rows)
     if len(rows) > 1:
         raise UnreadableError(f"{table.place(rows[0])} and {table.place(rows[1])} have the same spectrum_id")

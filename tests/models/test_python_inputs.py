@@ -129,7 +129,7 @@ def test_spectra_in_other_units_and_shapes_get_the_same_verdict():
         pd.DataFrame({"wavelength": wavelength, "flux": flux}),
         QTable({"wavelength": wavelength / 10 * u.nm, "flux": per_hertz}),
         {"wavelength": wavelength, "flux": np.ma.masked_invalid([flux, flux])},
-        {"spectrum_id": ["a"], "wavelength": [wavelength], "flux": [flux]},
+        {"spectrum_id": ["a"], "wavelength": [wavelength / 1e4 * u.um], "flux": [flux]},
     ]
     verdicts = classify_spectra(given, model=str(SHIPPED_MODELS / "cv"))
     assert [v.spectrum_id for v in verdicts[1:]] == ["spectrum 2", "spectrum 3", "spectrum 4 1", "spectrum 4 2", "a"]

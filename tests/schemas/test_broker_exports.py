@@ -18,7 +18,6 @@ from tests.support import exports
 from tests.support.alerts import read_one, rubin_message, ztf_message
 from tests.support.exports import RUBIN_ID, assert_same_curve, saved
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*Implicitly generating an ID")
 
 

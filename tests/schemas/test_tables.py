@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 from contextlib import suppress
 
 import numpy as np
@@ -19,6 +20,7 @@ from rochelobe.schemas.times import barycentric_mjd
 from rochelobe.schemas.verdicts import Unusable
 
 CLEAN = "object_id,mjd,band,mag,mag_err\n007,59000.25,g,15.5,0.02\nNA,59001.5,r,16.25,0.03\n007,59002.75,r,15.0,0.02\n"
+FRAME = pd.read_csv(io.StringIO(CLEAN), na_filter=False)
 AS_SAVED = {
     "clean": CLEAN.encode(),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
@@ -46,6 +48,10 @@ AS_SAVED = {
         "```\n|" + CLEAN.replace("err\n", "err\n---,---\n").replace(",", "|").replace("\n", "|\n|")[:-1]
     ).encode(),
     "spaces and units": CLEAN.replace(",", "  ").replace("mjd", "mjd (d)").encode(),
+    "the clock in brackets": CLEAN.replace("mjd", "Time (MJD)").encode(),
+    "JSON, as pandas writes it": FRAME.to_json().encode(),
+    "JSON columns": json.dumps(FRAME.to_dict("list")).encode(),
+    "JSON rows in utf-16": FRAME.to_json(orient="records", indent=1).encode("utf-16"),
     "a loose name for the ids": CLEAN.replace("object_id", "ID").encode(),
     "limits in the cell": (CLEAN + "007,59005,g,<17.5,\n007,59006,g,>17.5,0.1\n").encode(),
     "limits by their error": (CLEAN + "007,59005,g,17.5,99.99\n007,59006,g,17.5,\n007,59007,r,17,-1\n").encode(),
@@ -128,7 +134,7 @@ def test_a_column_that_numbers_the_rows_does_not_split_the_star(heading, cell):
     [
         *(("is_limit", "False", "True"), ("upperlimit", "0", "1"), ("l_mag", "", "<"), ("Limit", "19.5", "17.5")),
         *(("limiting_mag", "19", "17.5"), ("detected", "yes", "no"), ("d:tag", "valid", "upperlim")),
-        *(("type", "detection", "non-detection"), ("catflags", "0", "32768")),
+        *(("type", "detection", "non-detection"), ("status", "preliminary", "upper limit"), ("catflags", "0", "32768")),
     ],
 )
 def test_a_limit_or_a_flagged_row_is_no_detection(heading, detection, limit):
