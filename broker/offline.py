@@ -152,7 +152,7 @@ def _add_alerts(found: _Findings, message: Message, options: Options) -> None:
     for item in decode(message.value, message.key, schema_source(options.rubin_schemas)):
         if isinstance(item, Spectrum):
             found.spectra.append(item)
-        elif isinstance(history := triage(item), Skip):
+        elif isinstance(history := triage([item])[0], Skip):
             found.skipped[item.survey, item.object_id] = history.value
         else:
             found.histories.append(history)

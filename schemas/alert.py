@@ -1,8 +1,13 @@
 """One photometric alert, whichever survey sent it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
+import numpy as np
+from more_itertools import map_reduce
+
+from rochelobe.schemas.avro_projection import Record
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import FIRST_MJD, LAST_MJD, Epochs, History, Position, Survey
 
@@ -18,10 +23,24 @@ class Alert:
     is_asteroid: bool
     has_total_flux: bool
     has_reference_source: bool
-    read_epochs: Callable[[], Epochs]  # put off, since triage drops two alerts in five
+    record: Record
+    read_epochs: Callable[[Record], Epochs]  # put off, since triage drops two alerts in five
 
     def history(self) -> History:
-        return History(self.survey, self.object_id, self.position, self.read_epochs())
+        return read_histories([self])[self]
+
+
+def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
+    """Many alerts' rows are converted as one table, which costs little more than one alert's."""
+    histories = {}
+    for read_epochs, alike in map_reduce(alerts, lambda alert: alert.read_epochs).items():
+        epochs = read_epochs(replace(alike[0].record, rows=np.concatenate([alert.record.rows for alert in alike])))
+        is_usable = epochs["time_s"] > 0
+        ends = np.append(0, is_usable.cumsum())[np.cumsum([0, *(len(alert.record.rows) for alert in alike)])]
+        epochs = epochs[is_usable]
+        for alert, (start, end) in zip(alike, pairwise(ends.tolist()), strict=True):
+            histories[alert] = History(alert.survey, alert.object_id, alert.position, epochs[start:end])
+    return histories
 
 
 def checked_id(value: object, name: str) -> str:

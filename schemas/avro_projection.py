@@ -59,8 +59,23 @@ class Wanted:
 @dataclass(frozen=True, slots=True)
 class Record:
     values: dict[str, Any]  # absent if the schema lacks it
-    table: Floats  # for each row, the index into `Wanted.tables` of where it came from
-    columns: dict[str, Floats]  # NaN where null or not in the schema
+    column_names: Sequence[str]
+    rows: Floats  # each begins with the index of its table; NaN where null or not in the schema
+
+    @property
+    def table(self) -> Floats:
+        return self.rows[:, 0]
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        return dict(zip(self.column_names, np.ascontiguousarray(self.rows.T[1:]), strict=True))
+
+    def own_row(self, name: str) -> dict[str, float]:
+        """The one row of the first table, called `name`."""
+        (found,) = (self.table == 0).nonzero()
+        if len(found) != 1:
+            raise UnreadableError(f"the alert has no {name}")
+        return dict(zip(self.column_names, self.rows[found[0], 1:].tolist(), strict=True))
 
 
 class Projection:
@@ -72,11 +87,12 @@ class Projection:
         self._value_types: dict[str, Any] = {}
         self._nodes = 0
         self._compile(schema, path=(), depth=0)
+        self._no_marks = np.full(len(self._value_types), -1)
         self._program = np.array(self._steps, np.int64).reshape(-1, 3)
 
     def read(self, data: bytes, start: int) -> tuple[Record, int]:
         """The record that begins at `start`, and where it ends."""
-        marks = np.full(len(self._value_types), -1)
+        marks = self._no_marks.copy()
         end, rows = _walk(np.frombuffer(data, np.uint8), start, self._program, marks, 1 + len(self._wanted.columns))
         if end < 0:
             raise UnreadableError(_FAULTS[end])
@@ -86,7 +102,7 @@ class Projection:
             if mark >= 0:
                 stream.seek(mark)
                 values[name] = fastavro.schemaless_reader(stream, value_type, handle_unicode_errors="replace")
-        return Record(values, rows[:, 0], dict(zip(self._wanted.columns, rows.T[1:], strict=True))), end
+        return Record(values, self._wanted.columns, rows), end
 
     def _emit(self, operation: int, first: int = 0, second: int = 0) -> list[int]:
         self._steps.append([operation, first, second])

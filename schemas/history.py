@@ -37,6 +37,7 @@ EPOCH = np.dtype(
     ]
 )
 _KINDS_PER_BAND = 16
+_BITS_AFTER_BAND = 28  # in the first eight bytes of an epoch
 _HEADER = struct.Struct(">Bddd")
 
 # A Rubin band is saturated if its implied template flux jumps by this much from one visit to the next.
@@ -91,7 +92,10 @@ def pack_epochs(
     exposure_s: Floats | float = 0,
     field: Floats | float = 0,
 ) -> Epochs:
-    """The rows to `keep`, less those with an impossible time, band (an index into BANDS) or flux."""
+    """An epoch for each row, with `band` an index into BANDS.
+
+    Rows not to `keep`, and those with an impossible time, band or flux, get a time of zero, which `merge` drops.
+    """
     measured = (kind == Kind.FORCED) | (kind == Kind.DETECTION)
     epochs = np.empty(len(mjd), EPOCH)
     with np.errstate(all="ignore"):
@@ -103,7 +107,8 @@ def pack_epochs(
         epochs["reference_mmag"] = _whole(1000 * njy_to_mag(reference_njy), np.uint16)
         epochs["field"] = _whole(field, np.uint16)
     has_flux = (epochs["flux_njy"] > 0) & (epochs["flux_njy"] < np.inf)
-    return epochs.compress(keep & (mjd >= FIRST_MJD) & (mjd < LAST_MJD) & (band >= 0) & (has_flux | ~measured))
+    epochs["time_s"] *= keep & (mjd >= FIRST_MJD) & (mjd < LAST_MJD) & (band >= 0) & (has_flux | ~measured)
+    return epochs
 
 
 def _whole(values: Floats | float, dtype: type[np.uint8 | np.uint16]) -> Floats:
@@ -113,12 +118,12 @@ def _whole(values: Floats | float, dtype: type[np.uint8 | np.uint16]) -> Floats:
 def merge(histories: Sequence[History], max_epochs: int = MAX_EPOCHS) -> History:
     """The best value for each time and band, and of those the latest. Order and repeats make no difference."""
     packed = b"".join(history.epochs.tobytes() for history in histories)
-    epochs = np.sort(np.frombuffer(packed, f"S{EPOCH.itemsize}"), kind="stable").view(EPOCH)
-    time_s, band = epochs["time_s"], epochs["band_and_kind"] // _KINDS_PER_BAND
-    best = np.ones(len(epochs), bool)
-    best[:-1] = (time_s[:-1] != time_s[1:]) | (band[:-1] != band[1:])
+    records = np.sort(np.frombuffer(packed, f"S{EPOCH.itemsize}"), kind="stable")
+    time_and_band = records.view(">u8")[::2] >> _BITS_AFTER_BAND
+    best = records.view(EPOCH)["time_s"] > 0
+    best[:-1] &= time_and_band[:-1] != time_and_band[1:]
     position = max((history.position for history in histories if history.position), default=None)
-    return History(histories[0].survey, histories[0].object_id, position, epochs[best][-max_epochs:])
+    return History(histories[0].survey, histories[0].object_id, position, records[best][-max_epochs:].view(EPOCH))
 
 
 def light_curve(history: History) -> LightCurve:

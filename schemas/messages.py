@@ -18,6 +18,7 @@ from rochelobe.schemas.spectrum import Spectrum
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_SCHEMA_BYTES = 1 << 20
 MAX_RECORDS = 10_000
+MAX_MESSAGE_ROWS = 1_000_000
 
 SchemaById = Callable[[int], bytes]
 _Reader = Callable[[Record], Alert | Spectrum]
@@ -34,7 +35,7 @@ _FORMAT_BY_FIELD: dict[str, tuple[Wanted, _Reader]] = {
 def decode(value: bytes, key: bytes | None, schema_by_id: SchemaById) -> Iterator[Alert | Spectrum]:
     """Yield whatever can be read in one message; then raise UnreadableError if anything could not."""
     refusal = None
-    n_records = 0
+    n_records = n_rows = 0
     for block in _blocks(value, key or b"", schema_by_id):
         n_records += block.count or 1
         if n_records > MAX_RECORDS:
@@ -43,6 +44,8 @@ def decode(value: bytes, key: bytes | None, schema_by_id: SchemaById) -> Iterato
         end = 0
         for left in reversed(range(block.count)):
             record, end = projection.read(block.records, end)
+            if (n_rows := n_rows + len(record.rows)) > MAX_MESSAGE_ROWS:
+                raise UnreadableError(f"the message has over {MAX_MESSAGE_ROWS:,} rows of history")
             if not left and end != len(block.records):
                 raise UnreadableError("bytes follow the Avro record: it is garbled, or was written with another schema")
             try:

@@ -1,14 +1,12 @@
 """Rubin alerts. From schema 8.0 on, `scienceFlux` is the total flux; 7.x has none."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
 from rochelobe.schemas.alert import Alert, checked_id, checked_position
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.avro_projection import Record, Wanted, text_code
-from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import BANDS, Epochs, Kind, pack_epochs
 
 MIN_TEMPLATE_SIGMAS = 3
@@ -35,10 +33,7 @@ WANTED = Wanted(
 
 
 def read_alert(record: Record) -> Alert:
-    own_rows = np.flatnonzero(record.table == 0)
-    if len(own_rows) != 1:
-        raise UnreadableError("the Rubin alert has no diaSource")
-    own = {name: float(column[own_rows[0]]) for name, column in record.columns.items()}
+    own = record.own_row("diaSource")
     alert_id = checked_id(record.values.get("diaSource.diaSourceId"), "diaSourceId")
     # An absent id is null in the schema but 0 in real alerts.
     star_id = record.values.get("diaSource.diaObjectId") or record.values.get("diaObject.diaObjectId")
@@ -52,8 +47,13 @@ def read_alert(record: Record) -> Alert:
         is_asteroid=not star_id,
         has_total_flux=has_total_flux,
         has_reference_source=not own["templateFlux"] < MIN_TEMPLATE_SIGMAS * own["templateFluxErr"],
-        read_epochs=partial(read_epochs, record.table, record.columns),
+        record=record,
+        read_epochs=_epochs_of,
     )
+
+
+def _epochs_of(record: Record) -> Epochs:
+    return read_epochs(record.table, record.columns)
 
 
 @np.errstate(all="ignore")

@@ -1,14 +1,13 @@
 """ZTF alerts of schemas 1.7 to 4.02: differences from a reference image, turned into total flux."""
 
 from collections.abc import Mapping
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from rochelobe.schemas.alert import Alert, checked_id, checked_position
 from rochelobe.schemas.arrays import Bools, Floats
 from rochelobe.schemas.avro_projection import Record, Wanted, text_code
-from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import BANDS, Epochs, Kind, pack_epochs
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD, mag_to_njy
 
@@ -31,10 +30,7 @@ WANTED = Wanted(
 
 
 def read_alert(record: Record) -> Alert:
-    own_rows = np.flatnonzero(record.table == 0)
-    if len(own_rows) != 1:
-        raise UnreadableError("the ZTF alert has no candidate")
-    own = {name: column[own_rows[0]] for name, column in record.columns.items()}
+    own = record.own_row("candidate")
     return Alert(
         survey="ZTF",
         object_id=checked_id(record.values.get("objectId"), "objectId"),
@@ -43,13 +39,18 @@ def read_alert(record: Record) -> Alert:
         is_asteroid=bool(_on_asteroid(own)),
         has_total_flux=True,
         has_reference_source=bool(_on_reference_source(own)),
-        read_epochs=partial(read_epochs, record.columns),
+        record=record,
+        read_epochs=_epochs_of,
     )
+
+
+def _epochs_of(record: Record) -> Epochs:
+    return read_epochs(record.columns)
 
 
 @np.errstate(all="ignore")
 def read_epochs(rows: Mapping[str, Floats]) -> Epochs:
-    """Detections, limits and forced photometry from the WANTED columns. Rows that give no total flux are left out."""
+    """Detections, limits and forced photometry from the WANTED columns."""
     is_detection = ~np.isnan(rows["magpsf"])
     has_forced_flux = _is_text(rows["procstatus"], "0", "56") & (rows["forcediffimflux"] != _MISSING_FORCED_FLUX)
     is_limit = ~is_detection & np.isnan(rows["procstatus"])
@@ -92,10 +93,10 @@ def _is_text(column: Floats, one: str, other: str) -> Bools:
     return matches
 
 
-def _on_reference_source(rows: Mapping[str, Floats]) -> Bools:
+def _on_reference_source(rows: Mapping[str, Any]) -> Any:
     """`magnr` belongs to the nearest source, which may be another star. An unknown distance is accepted."""
-    return (rows["magnr"] > 0) & ~((rows["distnr"] < 0) | (rows["distnr"] > MAX_REFERENCE_DISTANCE))
+    return (rows["magnr"] > 0) & np.logical_not((rows["distnr"] < 0) | (rows["distnr"] > MAX_REFERENCE_DISTANCE))
 
 
-def _on_asteroid(rows: Mapping[str, Floats]) -> Bools:
+def _on_asteroid(rows: Mapping[str, Any]) -> Any:
     return (rows["ssdistnr"] >= 0) & (rows["ssdistnr"] <= MAX_ASTEROID_DISTANCE_ARCSEC)

@@ -86,7 +86,7 @@ def ztf_load(n_stars):
         return epochs
 
     def alert(number, epochs, whole):
-        _, history, forced = zip(*epochs[0 if whole else -ZTF_ROWS - 1 : -1], strict=True)
+        _, history, forced = map(list, zip(*epochs[0 if whole else -ZTF_ROWS - 1 : -1], strict=True))
         parts = {"candidate": model["candidate"] | epochs[-1][0], "prv_candidates": history, "fp_hists": forced}
         return write(model | parts | {"objectId": f"ZTF18v{number:06}"})
 
@@ -116,7 +116,8 @@ def rubin_load(n_stars):
         return epochs
 
     def alert(number, epochs, whole):
-        return write(1 + number, epochs[-1][0], *zip(*epochs[0 if whole else -RUBIN_VISITS - 1 : -1], strict=True))
+        history, forced = map(list, zip(*epochs[0 if whole else -RUBIN_VISITS - 1 : -1], strict=True))
+        return write(1 + number, epochs[-1][0], history, forced)
 
     others = (write(number, model["diaSource"]) for number in itertools.count(10**6))
     return _load(n_stars, epochs_of, alert, others, others_per_star=3 / 7)

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rochelobe.schemas.alert import read_histories
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import History, light_curve, merge
 from rochelobe.schemas.light_curve import njy_to_mag
-from tests.support.alerts import read_one, ztf_limit, ztf_message, ztf_row
+from tests.support.alerts import read_one, rubin_message, ztf_limit, ztf_message, ztf_row
 
 # Few days and values, so that rivals for one epoch are common.
 days, bands = st.integers(0, 5), st.sampled_from([1, 2])
@@ -29,6 +30,13 @@ def test_order_repeats_and_grouping_make_no_difference_even_at_the_cap(parts, ca
     shuffled = random.sample(parts * 2, 2 * len(parts))
     one_by_one = functools.reduce(lambda stored, part: merge([stored, part], cap), shuffled)
     assert one_by_one.to_bytes() == merge(parts, cap).to_bytes()
+
+
+@given(st.lists(st.builds(ztf_message, detections, st.lists(rows | st.just(ztf_row(fid=9)), max_size=4)), max_size=5))
+def test_alerts_read_together_give_what_each_gives_alone(messages):
+    alerts = [read_one(message) for message in [*messages, rubin_message()]]
+    together = read_histories(alerts)
+    assert [together[alert].to_bytes() for alert in alerts] == [alert.history().to_bytes() for alert in alerts]
 
 
 def test_the_cap_keeps_the_latest_epochs():

@@ -221,7 +221,7 @@ def test_a_garbled_message_is_refused_or_gives_finite_values(message, edits):
         garbled[at : at + max(len(replacement), 1)] = replacement
     with suppress(UnreadableError):
         for item in decode(bytes(garbled), None, known_schemas):
-            if isinstance(item, Alert) and not isinstance(history := triage(item), Skip):
+            if isinstance(item, Alert) and not isinstance(history := triage([item])[0], Skip):
                 curve = light_curve(merge([history]))
                 assert np.isfinite(curve.mjd + curve.flux_njy).all()
 

@@ -42,7 +42,7 @@ def test_a_saturated_band_is_dropped_but_a_new_template_is_not():
     [({"diaObjectId": 0, "ssObjectId": 5}, Skip.asteroid), ({"templateFlux": 10.0}, Skip.no_reference_source)],
 )
 def test_triage_names_what_it_drops(change, skip):
-    assert triage(read_one(rubin_message(rubin_row(**change)))) is skip
+    assert triage([read_one(rubin_message(rubin_row(**change)))]) == [skip]
 
 
 @pytest.mark.parametrize("layout", ["lsst", "joined"])
@@ -52,5 +52,5 @@ def test_every_version_is_read_from_a_schema_folder(data, layout):
     for path in paths:
         (alert,) = decode(path.read_bytes(), None, schemas)
         assert alert.alert_id in path.name
-        assert (triage(alert) is Skip.no_total_flux) == path.name.startswith("v7")
+        assert (triage([alert]) == [Skip.no_total_flux]) == path.name.startswith("v7")
     assert len(paths) > 20

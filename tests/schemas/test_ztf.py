@@ -5,7 +5,7 @@ import pytest
 
 from rochelobe.filters.triage import Skip, triage
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.history import EPOCH, Kind, light_curve, merge
+from rochelobe.schemas.history import Kind, light_curve, merge
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, mag_to_njy, njy_to_mag
 from rochelobe.schemas.tables import read_table
 from rochelobe.schemas.times import DAY_S, barycentric_mjd
@@ -75,7 +75,7 @@ def test_a_detection_beats_a_limit_on_the_same_exposure():
     ],
 )
 def test_triage_names_what_it_drops(change, skip):
-    assert triage(read_one(ztf_message(ztf_row(**change)))) is skip
+    assert triage([read_one(ztf_message(ztf_row(**change)))]) == [skip]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_real_forced_photometry(data, version):
             for row in rows
             if row["procstatus"] in ("0", "56") and 0 <= row["distnr"] <= 1.4
         ]
-        epochs = read_one(path.read_bytes()).read_epochs().view(EPOCH)
+        epochs = read_one(path.read_bytes()).history().epochs
         forced = epochs[epochs["band_and_kind"] % 16 == Kind.FORCED]
         assert forced["flux_njy"] == pytest.approx([flux for flux in expected if flux > 0], rel=1e-6)
         checked += len(rows)

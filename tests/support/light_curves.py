@@ -1,5 +1,7 @@
 """Light curves of known shape on a ground-based cadence, made without the product's own simulator."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rochelobe.schemas.light_curve import LightCurve
@@ -50,3 +52,17 @@ def as_alerts(curve, reference=0.98, threshold=0.06):
 
 def drift_turns(found_days, true_days, curve):
     return np.abs(1 / found_days - 1 / true_days) * np.ptp(curve.mjd)
+
+
+def dwarf_nova(seed, eclipsing, epochs=250):
+    """A flickering CV with an orbital hump, slow changes and outbursts; and its period."""
+    rng = np.random.default_rng([seed, 1])
+    period_days = 0.055 * (0.3 / 0.055) ** rng.random()
+    depth = rng.uniform(0.5, 0.9) * eclipsing
+    shape = eclipses(depth, 0, rng.uniform(0.018, 0.04), wave=rng.uniform(0, 0.04), spot=-rng.uniform(0, 0.1))
+    curve = observed(shape, period_days, epochs, noise=rng.uniform(0.02, 0.06), seed=seed)
+    since_outburst_days = (curve.mjd + rng.uniform(0, 300)) % rng.uniform(30, 200)
+    outburst_mag = rng.uniform(2, 5) * np.clip(2 - 2 * since_outburst_days / rng.uniform(4, 20), 0, 1)
+    slow_mag = rng.uniform(0, 0.25) * np.sin(curve.mjd / rng.uniform(30, 200))
+    brightening = 10 ** (0.4 * (outburst_mag + slow_mag + rng.normal(0, rng.uniform(0.05, 0.2), epochs)))
+    return replace(curve, flux_njy=curve.flux_njy * brightening, is_cv=True), period_days
