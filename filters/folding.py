@@ -10,6 +10,9 @@ from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD
 
 FAINTEST_FLUX = 0.01  # of the maximum: depths are reported to 5 magnitudes
+CLEAR_SIGMAS = 3.0
+MIN_IN_SECONDARY = 2.0  # epochs
+SPOT_SHIFT_WIDTHS = 0.25  # spots can move a minimum by this share of the eclipse's half-width
 MAXIMUM_HALF_WIDTH = 0.1  # in turns
 
 
@@ -34,6 +37,7 @@ class Orbit:
     primary_minimum_err_days: float
     primary_depth_mag: float
     secondary_depth_mag: float | None
+    secondary_phase: float | None
     maxima_difference_mag: float | None  # positive if the maximum after the primary eclipse is the brighter
     phase_coverage: float
 
@@ -74,9 +78,25 @@ def measure_orbit(search: Search, row: int, folded: Folded) -> Orbit:
         primary_minimum_err_days=float(errors[fit.PHASE]) * period,
         primary_depth_mag=_magnitudes(maximum, primary),
         secondary_depth_mag=_magnitudes(maximum, secondary) if candidate["in_secondary"] > 0.5 else None,
+        secondary_phase=_secondary_phase(candidate),
         maxima_difference_mag=_maxima_difference(folded, model),
         phase_coverage=round(float(candidate["coverage"]), 2),
     )
+
+
+def _secondary_phase(candidate: np.void) -> float | None:
+    """Exactly one half unless the orbit is clearly eccentric; None if there is no clear secondary minimum."""
+    model, errors = candidate["model"], candidate["errors"]
+    offset = abs(model[fit.SEPARATION] - 0.5)
+    shifted = offset > max(CLEAR_SIGMAS * errors[fit.SEPARATION], SPOT_SHIFT_WIDTHS * np.exp(model[fit.LOG_WIDTH]))
+    if shifted:  # found by a search over all phases, which a few faint outliers can fool
+        clear = model[fit.SECONDARY] > 2 * CLEAR_SIGMAS * errors[fit.SECONDARY]
+        return (
+            round(float(model[fit.SEPARATION]), 4) if clear and candidate["in_secondary"] >= MIN_IN_SECONDARY else None
+        )
+    _, secondary, maximum = extremes(model)
+    noise = np.sqrt(candidate["robust_variance"] / max(candidate["in_secondary"], 1e-3))
+    return 0.5 if candidate["in_secondary"] >= 1 and maximum - secondary > CLEAR_SIGMAS * noise else None
 
 
 def _magnitudes(brighter: float, fainter: float) -> float:

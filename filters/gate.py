@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rochelobe.filters.quiescence import quiescent
 from rochelobe.filters.series import Series, prepare
 from rochelobe.schemas.light_curve import LightCurve
 
@@ -23,7 +24,7 @@ def why_not_searchable(curve: LightCurve) -> str | None:
 
 def searchable_series(curve: LightCurve) -> Series | str:
     """The curve, ready to search, or the reason why it is not."""
-    series = prepare(curve)
+    series = prepare(quiescent(curve) if curve.is_cv else curve)
     if series is None or series.n_detections < MIN_DETECTIONS:
         detections = 0 if series is None else series.n_detections
         return f"only {detections} usable detections among {len(curve)} epochs; {MIN_DETECTIONS} are needed"

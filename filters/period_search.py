@@ -38,22 +38,31 @@ class Search:
     candidates: np.ndarray  # of `CANDIDATE`, in pairs: a period, then its double
     band_gains: Floats32  # a row for each candidate: the factors that best align the bands on its fold
     period_given: bool  # if so there is one pair, and its second member is the given period
+    haste: float  # how many times quicker than an ordinary binary's this star's orbit is expected to be
 
 
-def search_periods(series: Series, period_days: float | None = None) -> Search:
+def search_periods(series: Series, period_days: float | None = None, haste: float = 1.0) -> Search:
     """The series must have passed the gate. A given orbital period is refined, and no other is tried."""
     ceiling = len(series) - 2 - int(BRIGHT_OUTLIER_SHARE * len(series))
     flux = np.minimum(series.flux, np.partition(series.flux, ceiling)[ceiling])
-    dips = _best_dips(series, flux) if period_days is None else _dip_near(series, flux, 1 / period_days)
+    dips = _best_dips(series, flux, haste) if period_days is None else _dip_near(series, flux, 1 / period_days)
     pairs = np.repeat(dips, 2)
     for name in ("frequency", "phase", "width"):
         pairs[name][::2] *= 2
-    return Search(series, flux, *describe(series, flux, pairs), period_given=period_days is not None)
+    return Search(series, flux, *describe(series, flux, pairs), period_given=period_days is not None, haste=haste)
 
 
-def _best_dips(series: Series, flux: Floats32) -> np.ndarray:
+def compile_kernels() -> None:
+    """Search a made-up series, so that the first real one does not wait for the compiler or its cache."""
+    days = np.linspace(-10, 10, 30)
+    flux, weight = np.sin(days, dtype="f4"), np.ones(len(days), "f4")
+    search_periods(Series(0.0, days, flux, weight, np.zeros(len(days), np.int64), days > np.inf, 0.1))
+
+
+def _best_dips(series: Series, flux: Floats32, haste: float) -> np.ndarray:
     wanted = min(max(PAIRS_TIMES_EPOCHS // len(series), MIN_PAIRS), MAX_PAIRS)
-    peaks = harmonic_peaks(*power_spectrum(series.days, _stress_dips(series, flux)), PEAKS_PER_PAIR * wanted).ravel()
+    spectrum = power_spectrum(haste * series.days, _stress_dips(series, flux))
+    peaks = haste * harmonic_peaks(*spectrum, PEAKS_PER_PAIR * wanted).ravel()
     peaks[0] = peaks[0] or 1 / series.span_days  # a spectrum without any peak still gets a candidate
     dips = _find_dips(series, flux, peaks[peaks > 0] / 2)
     turns, gains = (dips["frequency"] * series.span_days).tolist(), dips["gain"].tolist()

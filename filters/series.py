@@ -51,7 +51,7 @@ class Series:
 
 def prepare(curve: LightCurve) -> Series | None:
     """None if no band has enough usable epochs."""
-    rows = _usable_rows(curve)
+    rows = usable_rows(curve)
     names, band = np.unique(curve.band[rows], return_inverse=True)
     is_limit, flux, error = curve.is_limit[rows], curve.flux_njy[rows], curve.flux_err_njy[rows]
     levels = np.array([_level(flux[band == index]) for index in range(len(names))])
@@ -70,7 +70,7 @@ def prepare(curve: LightCurve) -> Series | None:
     return Series(middle, mjd - middle, flux.astype("f4"), weight.astype("f4"), band, is_limit, typical_error)
 
 
-def _usable_rows(curve: LightCurve) -> Ints:
+def usable_rows(curve: LightCurve) -> Ints:
     """The finite epochs of the best-filled `MAX_SPAN_DAYS`, in an order that does not depend on the given one."""
     rows = np.flatnonzero(np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy))
     rows = rows[np.argsort(curve.mjd[rows])]

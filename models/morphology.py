@@ -22,7 +22,7 @@ from rochelobe.models.morphology_period import (
     search_and_describe,
 )
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
+from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve, njy_to_mag
 from rochelobe.schemas.verdicts import MORPHOLOGIES, MorphologyLabel, MorphologyVerdict
 
 __all__ = ["classify_light_curves", "load_model"]
@@ -51,7 +51,7 @@ def classify_light_curves(curves: Sequence[LightCurve], model: Path | None = Non
 
 def gate_and_search(curve: LightCurve) -> Searched | str:
     series = searchable_series(curve)
-    return series if isinstance(series, str) else search_and_describe(series, curve.period_days)
+    return series if isinstance(series, str) else search_and_describe(series, curve.period_days, curve.is_cv)
 
 
 def judge(model: MorphologyModel, batch: Sequence[tuple[LightCurve, Searched]]) -> list[MorphologyVerdict]:
@@ -97,10 +97,25 @@ def _identity(curve: LightCurve, version: str) -> MorphologyVerdict:
         ra_deg=curve.ra_deg,
         dec_deg=curve.dec_deg,
         time_system=curve.time_system,
+        median_mag=_median_mag(curve),
     )
 
 
+def _median_mag(curve: LightCurve) -> float | None:
+    """Limits count, at the reference flux: without them a detached binary would be as faint as its eclipses."""
+    usable = np.isfinite(curve.flux_njy) & (curve.flux_njy > 0)
+    bands, counts = np.unique(curve.band[usable & ~curve.is_limit], return_counts=True)
+    if not len(bands):
+        return None
+    magnitudes = np.sort(njy_to_mag(curve.flux_njy[usable & (curve.band == bands[counts.argmax()])]))
+    return round(float(magnitudes[len(magnitudes) // 2]), 3)
+
+
 def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabilities: Floats) -> MorphologyVerdict:
+    if curve.is_cv:
+        # A CV's donor fills its Roche lobe, and a double wave is its hot spot and tides, not two eclipses.
+        detached, semi_detached, over_contact, not_eclipsing = probabilities
+        probabilities = np.array([0, detached + semi_detached, 0, over_contact + not_eclipsing])
     label, reason = decide(choice, probabilities, model.card.settings)
     series = choice.search.series
     verdict = replace(

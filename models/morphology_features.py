@@ -12,7 +12,8 @@ CANDIDATES = 2 * MAX_PAIRS
 FOLD_BINS = 96
 QUANTILES = np.array([0.0, 0.03, 0.1, 0.25, 0.75, 0.9, 1.0])
 TREND_EPOCHS = 9
-MAX_EPOCHS_TOLD = 600  # the networks were shown no longer curves
+MAX_EFFECTIVE_EPOCHS = 600  # the networks were shown no longer curves
+MAX_EPOCHS_A_NIGHT = 4
 MANY_ORBITS = 30
 TINY = 1e-4
 
@@ -23,18 +24,24 @@ def candidate_features(search: Search) -> Floats32:
     flux = search.flux.astype(float)
     flux -= np.dot(weight, flux) / len(flux)
     spread = float(np.sqrt(np.dot(weight, flux**2) / len(flux))) + TINY
-    epochs = min(len(flux), MAX_EPOCHS_TOLD)
+    epochs = effective_epochs(search)
     columns = [
         *_period_columns(search),
-        *_shape_columns(candidates, spread),
-        *_evidence_columns(candidates, len(flux)),
+        *_shape_columns(candidates, spread, search.haste),
+        *_evidence_columns(candidates, epochs / len(flux)),
         *_merit_columns(candidates, spread, epochs),
         *_harmonic_columns(candidates, spread, epochs),
     ]
-    whole = _curve_features(search, flux / spread, spread)
+    whole = _curve_features(search, flux / spread, spread, epochs)
     features = np.empty((len(candidates), len(columns) + len(whole)), np.float32)
     features[:, : len(columns)], features[:, len(columns) :] = np.array(columns).T, whole
     return features
+
+
+def effective_epochs(search: Search) -> int:
+    """A night's hundredth epoch says little that is new about the period: one cloud can dim them all."""
+    independent = len(search.series) if search.period_given else MAX_EPOCHS_A_NIGHT * search.series.n_nights
+    return min(len(search.series), independent, MAX_EFFECTIVE_EPOCHS)
 
 
 def smoothest(search: Search) -> int:
@@ -60,7 +67,7 @@ def fold_features(folded: Folded) -> Floats32:
 def _period_columns(search: Search) -> list[Floats]:
     frequency = np.abs(search.candidates["frequency"])
     return [
-        -np.log(frequency),
+        np.log(search.haste / frequency),
         np.resize([0.0, 1.0], len(frequency)),
         np.log(np.minimum(frequency * search.series.span_days, MANY_ORBITS)),
         np.log(np.minimum(np.abs(frequency - np.round(frequency)), 0.05) + 0.002),  # near a daily alias
@@ -70,7 +77,7 @@ def _period_columns(search: Search) -> list[Floats]:
     ]
 
 
-def _shape_columns(candidates: np.ndarray, spread: float) -> list[Floats]:
+def _shape_columns(candidates: np.ndarray, spread: float, haste: float) -> list[Floats]:
     model, errors = candidates["model"], candidates["errors"]
     primary, secondary, maximum = extremes(model)
     depth = np.maximum(np.log(maximum / primary), 0) + 0.01
@@ -80,7 +87,7 @@ def _shape_columns(candidates: np.ndarray, spread: float) -> list[Floats]:
         np.arcsinh(np.log(maximum / secondary) / 0.03),
         np.arcsinh(np.log(secondary / primary) / 0.03),
         model[:, fit.LOG_WIDTH],
-        model[:, fit.LOG_WIDTH] - np.log(np.abs(candidates["frequency"])),
+        model[:, fit.LOG_WIDTH] + np.log(haste / np.abs(candidates["frequency"])),
         np.log(np.abs(model[:, fit.SEPARATION] - 0.5) + 0.005),
         np.arcsinh(model[:, fit.WAVE] / 0.01),
         *np.arcsinh(model[:, fit.PRIMARY : fit.WAVE + 1].T / spread),
@@ -92,10 +99,11 @@ def _shape_columns(candidates: np.ndarray, spread: float) -> list[Floats]:
     ]
 
 
-def _evidence_columns(candidates: np.ndarray, epochs: int) -> list[Floats]:
-    counts = ("in_primary", "in_secondary", "eclipses_seen", "eclipses_denied", "stray_dips", "stray_flares")
+def _evidence_columns(candidates: np.ndarray, effective_share: float) -> list[Floats]:
+    counts = ("in_primary", "in_secondary", "eclipses_denied", "stray_dips", "stray_flares")
     return [
-        *np.log1p(np.array([candidates[name] for name in counts]) * min(MAX_EPOCHS_TOLD / epochs, 1)),
+        *np.log1p(np.array([candidates[name] for name in counts]) * effective_share),
+        np.log1p(np.minimum(candidates["eclipses_seen"], MANY_ORBITS)),
         np.log(candidates["primary_misfit"] / candidates["variance"] + 0.1),
         np.tanh(candidates["residual_correlation"]),
     ]
@@ -122,16 +130,18 @@ def _harmonic_columns(candidates: np.ndarray, spread: float, epochs: int) -> lis
     sigmas = amplitudes[1::2] / np.sqrt(2 * candidates["harmonic_variance"] / epochs)
     waves = amplitudes[0::2] - 1j * amplitudes[1::2]
     # These phase differences do not depend on where the fold starts: they tell a sawtooth from a cusp.
-    skews = np.array([waves[1] * waves[0].conj() ** 2, waves[3] * waves[1].conj() ** 2]) / spread**3
+    first, second, third, fourth = waves[:4] / spread
+    skews = np.array([second * first.conj() ** 2, third * first.conj() ** 3, fourth * second.conj() ** 2])
     return [
         *np.arcsinh(4 * amplitudes / spread),
         np.log1p((sigmas**2).sum(axis=0)),
+        *np.log(np.abs(waves[:3]) / spread + 0.03),
         *np.arcsinh(5 * skews.real),
         *np.arcsinh(5 * skews.imag),
     ]
 
 
-def _curve_features(search: Search, scaled: Floats, spread: float) -> list[float]:
+def _curve_features(search: Search, scaled: Floats, spread: float, epochs: int) -> list[float]:
     series, count = search.series, len(scaled)
     ordered = np.sort(scaled)
     quantiles = ordered[np.round(QUANTILES * (count - 1)).astype(int)] - ordered[count // 2]
@@ -141,7 +151,7 @@ def _curve_features(search: Search, scaled: Floats, spread: float) -> list[float
     brightened = np.count_nonzero((series.flux > 0) & ~series.is_limit)
     return [
         np.log(spread),
-        np.log(min(count, MAX_EPOCHS_TOLD)),
+        np.log(epochs),
         series.n_limits / count,
         float(series.n_limits > 0),
         brightened / series.n_detections,

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from rochelobe.filters.period_search import compile_kernels
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
 from rochelobe.models.morphology_features import FEATURES_VERSION
 from rochelobe.schemas.arrays import Floats, Floats32
@@ -80,6 +81,7 @@ def _folder(model: Path | None) -> Path:
 
 @lru_cache(maxsize=4)
 def _load(folder: Path, version: str) -> MorphologyModel:
+    compile_kernels()
     keras = import_keras()
     networks = []
     for name in (RANKER_FILE, CLASSIFIER_FILE):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from rochelobe.filters.eclipse_fit import PRIMARY, SECONDARY
 from rochelobe.filters.folding import Folded, fold
 from rochelobe.filters.period_search import SAME_PEAK_TURNS, Search, search_periods
 from rochelobe.filters.series import Series
@@ -14,6 +15,9 @@ from rochelobe.models.morphology_features import CANDIDATES, candidate_features,
 from rochelobe.models.morphology_model import predict
 from rochelobe.schemas.arrays import Floats, Floats32
 
+# Slowed down this much, an eclipsing CV is an Algol of 0.6 to 4 days, so the same search and networks serve.
+CV_HASTE = 12.0
+TWIN_DEPTH_RATIO = 0.5
 MAX_RIVALS = 3
 MIN_RIVAL_PROBABILITY = 0.02
 
@@ -40,8 +44,8 @@ class Choice:
         return self.search.candidates[self.row]  # type: ignore[no-any-return]
 
 
-def search_and_describe(series: Series, period_days: float | None) -> Searched:
-    search = search_periods(series, period_days)
+def search_and_describe(series: Series, period_days: float | None, is_cv: bool) -> Searched:
+    search = search_periods(series, period_days, CV_HASTE if is_cv else 1.0)
     return Searched(search, candidate_features(search))
 
 
@@ -68,9 +72,18 @@ def classifier_inputs(choices: Sequence[Choice]) -> list[Floats32]:
 
 def _choose(searched: Searched, probabilities: Floats) -> Choice:
     search = searched.search
+    if search.haste == CV_HASTE:
+        probabilities = _without_twins(search, probabilities)
     row, probability, rivals = (1, 1.0, []) if search.period_given else _pool(search, probabilities)
     summary = summary_features(search, searched.features, row, probability)
     return Choice(search, row, probability, rivals, fold(search, row), summary)
+
+
+def _without_twins(search: Search, probabilities: Floats) -> Floats:
+    """A white dwarf and its donor never give two like eclipses: such a fold has twice the period."""
+    models = search.candidates["model"][1::2]
+    moved = probabilities[1::2] * (models[:, SECONDARY] > TWIN_DEPTH_RATIO * models[:, PRIMARY])
+    return probabilities + np.column_stack([moved, -moved]).ravel()
 
 
 def _pool(search: Search, probabilities: Floats) -> tuple[int, float, list[float]]:

@@ -24,6 +24,7 @@ from tests.support.light_curves import (
     MINIMUM_MJD,
     as_alerts,
     drift_turns,
+    dwarf_nova,
     eclipses,
     observed,
     rr_lyrae,
@@ -134,7 +135,9 @@ def test_no_values_crash_it(data):
         spoilt = data.draw(arrays(bool, 60))
         getattr(curve, name)[spoilt] = data.draw(arrays(float, 60))[spoilt]
     period_days = data.draw(st.none() | st.floats() | st.floats(0.01, 100))
-    classify(replace(curve, is_limit=data.draw(arrays(bool, 60)), period_days=period_days))
+    classify(
+        replace(curve, is_limit=data.draw(arrays(bool, 60)), period_days=period_days, is_cv=data.draw(st.booleans()))
+    )
 
 
 def test_a_huge_curve_and_a_span_of_centuries():
@@ -165,3 +168,29 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path, name, old, new, words):
     (folder / name).write_bytes((folder / name).read_bytes().replace(old, new))
     with pytest.raises(RochelobeError, match=words):
         load_model(folder)
+
+
+def test_the_secondary_phase_strays_from_one_half_only_in_eccentric_orbits():
+    shapes = (DETACHED, ALGOL, eclipses(0.2, 0.17, 0.05, wave=0.12, spot=0.03))
+    circular = [observed(shape, 1.913, epochs=100, noise=0.03, seed=seed) for shape in shapes for seed in range(15)]
+    verdicts = classify_light_curves([replace(curve, period_days=1.913) for curve in circular])
+    assert {verdict.secondary_phase for verdict in verdicts} - {None} == {0.5}
+    assert classify(replace(observed(eclipses(0.7, 0, 0.03), 1.913), period_days=1.913)).secondary_phase is None
+    assert classify(observed(ECCENTRIC, 6.731, epochs=300)).secondary_phase == pytest.approx(0.36, abs=0.005)
+
+
+def test_the_median_magnitude_is_out_of_eclipse_even_if_only_eclipses_were_detected():
+    curve = as_alerts(observed(DETACHED, 3.217, epochs=300), reference=1)
+    assert classify(rows_of(curve, curve.band == "r")).median_mag == pytest.approx(16.514, abs=0.001)
+
+
+@pytest.mark.parametrize("eclipsing", [True, False])
+def test_a_known_cv_is_tagged_with_its_short_orbit_only_if_it_eclipses(eclipsing):
+    curves, periods_days = zip(*(dwarf_nova(seed, eclipsing) for seed in range(12)), strict=True)
+    tags = [
+        (verdict.label, drift_turns(verdict.period_days, period_days, curve) < 0.1)
+        for verdict, period_days, curve in zip(classify_light_curves(curves), periods_days, curves, strict=True)
+        if verdict.label in MORPHOLOGIES
+    ]
+    assert set(tags) <= {("semi_detached", True)}
+    assert len(tags) >= 10 if eclipsing else not tags
