@@ -14,7 +14,15 @@ from rochelobe.models.cv import BATCH, Regime, judgeable
 from rochelobe.models.cv_features import feature_table
 from rochelobe.models.cv_windows import prepare
 from rochelobe.models.retraining.cv_library import Example
-from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS, Photosphere, Stars, log_uniform, sketched_star
+from rochelobe.models.simulation.spectral_sources import (
+    CVS,
+    IMPOSTORS,
+    Photosphere,
+    Stars,
+    in_another_state,
+    log_uniform,
+    sketched_star,
+)
 from rochelobe.models.simulation.spectrographs import Spectrograph, fibre_survey, long_slit, prism, reobserved_prism
 from rochelobe.schemas.arrays import Floats, Floats32
 
@@ -28,18 +36,27 @@ SIGNAL_TO_NOISE_RANGES: dict[Spectrograph, tuple[float, float]] = {
     prism: (6, 100),
     reobserved_prism: (10, 200),
 }
+VARIED_COPIES = 30
 RARE_LABELS = ("white_dwarf", "hot_star", "emission_star", "active_m", "nebula")
 SYNTHETIC_COUNTS = {
     **{
         "quiescent_cv": 2000,
         "faded_cv": 2000,
         "long_period_cv": 1500,
-        "polar": 1200,
+        "polar": 1500,
+        "low_state_polar": 1000,
+        "am_cvn": 400,
         "nova_like": 1200,
         "outburst": 2500,
     },
-    **{"star": 500, "hot_star": 2500, "white_dwarf": 3000, "star_in_nebula": 3000, "be_star": 3500, "t_tauri": 2500},
-    **{"active_m_dwarf": 1500, "white_dwarf_pair": 2500, "symbiotic_star": 500, "quasar": 2000},
+    **{"star": 500, "hot_star": 3500, "white_dwarf": 3000, "star_in_nebula": 3000, "be_star": 3500, "t_tauri": 2500},
+    **{
+        "active_m_dwarf": 1500,
+        "white_dwarf_pair": 2500,
+        "magnetic_white_dwarf": 600,
+        "symbiotic_star": 500,
+        "quasar": 2000,
+    },
     **{"star_forming_galaxy": 1200, "young_supernova": 1000, "oversubtracted_sky": 1200},
 }
 SYNTHETIC_SHARES: dict[Spectrograph, float] = {fibre_survey: 1.0, long_slit: 0.3, prism: 0.1}  # of those counts
@@ -126,6 +143,16 @@ def degraded(examples: Sequence[Example], scale: float, rng: Generator) -> Itera
         for spectrograph, copies in _copies(example).items():
             for _ in range(int(copies * scale + rng.random())):
                 yield observe(about, flux, spectrograph, rng)
+
+
+def varied_cvs(examples: Sequence[Example], scale: float, rng: Generator) -> Iterator[Sample]:
+    """Real line profiles on other continua, since real CVs are so few."""
+    stars = [real_stars(examples, fold) for fold in range(N_FOLDS)]
+    for example in examples:
+        if (example.label, example.state, example.regime) == ("cv", "emission", "resolved"):
+            about, flux = about_example(example)._replace(origin="synthetic"), example.flux.astype(float)
+            for _ in range(int(VARIED_COPIES * scale + rng.random())):
+                yield observe(about, in_another_state(flux, stars[about.fold], rng), fibre_survey, rng)
 
 
 def _photosphere_of(example: Example) -> Photosphere | None:

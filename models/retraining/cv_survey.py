@@ -44,6 +44,7 @@ SURVEY_SHARES = {
     ("synthetic", "t_tauri"): 0.0006,
     ("synthetic", "white_dwarf"): 0.0004,
     ("synthetic", "white_dwarf_pair"): 0.0002,
+    ("synthetic", "magnetic_white_dwarf"): 0.00002,
     ("synthetic", "symbiotic_star"): 0.00001,
 }
 

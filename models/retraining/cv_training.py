@@ -16,7 +16,15 @@ from rochelobe.models.card import ModelCard
 from rochelobe.models.cv import REGIMES, Regime, booster_names, booster_path, classify_spectra
 from rochelobe.models.retraining.cv_library import CREDITS, Example, describe, read_examples, read_split
 from rochelobe.models.retraining.cv_report import Scores, mock_survey_scores, real_false_tag_scores, recall_scores
-from rochelobe.models.retraining.cv_samples import N_FOLDS, Samples, as_observed, degraded, measure, synthetic
+from rochelobe.models.retraining.cv_samples import (
+    N_FOLDS,
+    Samples,
+    as_observed,
+    degraded,
+    measure,
+    synthetic,
+    varied_cvs,
+)
 from rochelobe.models.retraining.cv_survey import mock_survey, survey_weights, threshold_for_rate
 from rochelobe.models.retraining.release import write_card
 from rochelobe.schemas.arrays import Floats
@@ -38,9 +46,9 @@ BOOSTING: dict[Regime, dict[str, float]] = {
     "coarse": {"num_iterations": 500, "learning_rate": 0.05, "num_leaves": 12, "min_data_in_leaf": 60},
 }
 COMMON_IN_SURVEYS = ("star", "qso", "galaxy", "unknown", "sky")
-COMMON_SYNTHETIC = ("star", "star_in_nebula", "quasar")
+COMMON_SYNTHETIC = ("star", "hot_star", "star_in_nebula", "quasar")
 BLUE_STARS = ("hot_star", "white_dwarf", "emission_star", "be_star", "white_dwarf_pair", "star_in_nebula", "nebula")
-FALSE_RATES: dict[Regime, float] = {"resolved": 35e-6, "coarse": 0.035}
+FALSE_RATES: dict[Regime, float] = {"resolved": 35e-6, "coarse": 0.041}
 PRIORS: dict[Regime, float] = {"resolved": 1 / 30_000, "coarse": 0.2}  # of DR7, and of transients sent to SEDM
 FALSE_TAG_COST = 10  # in missed CVs, when two models are compared
 LIMITS = [
@@ -48,7 +56,7 @@ LIMITS = [
     "The mock survey observes the same few thousand real objects many times, and the shares of its impostors are "
     "assumed. Its bound covers noise and calibration errors, not kinds of object that the training set lacks.",
     "Coarse spectra (R about 100) are judged as transients, mostly by their continuum. A hot star can be tagged.",
-    "Novae in eruption, AM CVn stars and polars in a low state are not sought.",
+    "Novae in eruption are not sought. AM CVn stars are known to the model only from simulation.",
     "The state of each training CV is model-labelled.",
 ]
 
@@ -73,8 +81,8 @@ def train(tables: Sequence[Path], out: Path, seed: int, scale: float = 1.0) -> M
     examples = read_examples(tables)
     rng = np.random.default_rng(seed)
     log.info("Degrading and synthesising from %d spectra", len(examples))
-    drawn = chain(as_observed(examples), degraded(examples, scale, rng), synthetic(examples, scale, rng))
-    samples = measure(drawn, RECIPE)
+    drawn = (draw(examples, scale, rng) for draw in (degraded, varied_cvs, synthetic))
+    samples = measure(chain(as_observed(examples), *drawn), RECIPE)
     fits, parts = {}, []
     for regime in REGIMES:
         chosen = samples.where(samples.about.regime == regime)
@@ -97,6 +105,10 @@ def _resolved_weights(about: pd.DataFrame) -> Floats:
         (real, 4.0),
         (about.is_cv & synthetic, 0.5),
         (about.is_cv & long_slit, 6.0),  # follow-up spectra are far more often CVs than a survey's are
+        (
+            about.is_cv & (about.view == "fibre_survey") & ((about.state == "absorption") | (about.kind == "outburst")),
+            0.5,
+        ),
         (about.is_cv & real & ~about.from_survey, 3.0),
         (~about.is_cv & synthetic & ~about.kind.isin(COMMON_SYNTHETIC), 0.4),
         (~real & about.kind.isin(["emission_star", "nebula"]), 0.4),
@@ -109,7 +121,8 @@ def _resolved_weights(about: pd.DataFrame) -> Floats:
 def _coarse_weights(about: pd.DataFrame) -> Floats:
     """Spectra that were coarse to begin with lead. Blue stars look like outbursts here, but are seldom observed."""
     real, observed_again = about.origin == "real", about.view == "reobserved_prism"
-    return np.select([real, observed_again, about.kind.isin(BLUE_STARS)], [4.0, 1.0, 0.02], 0.1)
+    real_hot_star = (about.origin == "degraded") & about.kind.isin(BLUE_STARS[:2])
+    return np.select([real, observed_again | real_hot_star, about.kind.isin(BLUE_STARS)], [4.0, 1.0, 0.02], 0.1)
 
 
 def _fit(samples: Samples, regime: Regime, seed: int) -> Fit:

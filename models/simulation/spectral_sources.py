@@ -21,6 +21,7 @@ PIXELS = np.arange(N_PIXELS, dtype=float)
 FWHM_SIGMAS = 2.355
 LAMOST_FWHM_KM_S = 170
 SECOND_RADIATION_CONSTANT = 1.4388e8  # Angstrom kelvin
+ZEEMAN_KM_S_PER_MEGAGAUSS_ANGSTROM = 0.14
 BALMER = ("H-alpha", "H-beta", "H-gamma", "H-delta", "H-epsilon", "H8")
 HELIUM_I = {
     **{"He I 5876": 1.0, "He I 6678": 0.5, "He I 7065": 0.35, "He I 4471": 0.7},
@@ -171,8 +172,37 @@ def polar(stars: Stars, rng: Generator) -> Floats:
     flux = power_law(rng.uniform(-2.5, 0.3)) * humps + log_uniform(rng, 0.03, 1.5) * _unit(stars("cool", rng), 7000)
     fluxes = _balmer(rng.uniform(0.7, 1.3), rng.uniform(0.8, 1)) | _times(rng.uniform(0.12, 0.3), HELIUM_I)
     fluxes |= _times(log_uniform(rng, 0.15, 1), HELIUM_II) | {"C III/N III 4645": rng.uniform(0, 0.12)}
-    profile = _profile(rng, log_uniform(rng, 300, 1200), 200, wings=rng.uniform(0.1, 0.6))
+    profile = _profile(rng, log_uniform(rng, 250, 1200), 200, wings=rng.uniform(0.1, 0.6))
     return flux + _emission(flux, log_uniform(rng, 15, 120), fluxes, profile)
+
+
+def magnetic_white_dwarf(_: Stars, rng: Generator) -> Floats:
+    """Each Balmer line is split in three, and smeared by the spread of the field over the surface."""
+    megagauss, depth = log_uniform(rng, 5, 30), rng.uniform(0.08, 0.35)
+    troughs = np.zeros(N_PIXELS)
+    for order, line in enumerate(BALMER[:4]):
+        split = ZEEMAN_KM_S_PER_MEGAGAUSS_ANGSTROM * megagauss * LINES_ANGSTROM[line]
+        blueshift = megagauss**2 * 3**order  # the quadratic effect, which grows fast up the series
+        for side in (-1, 0, 1):
+            fwhm = 900 + blueshift + abs(side) * split * rng.uniform(0.15, 0.5)
+            troughs += _lines({line: depth * rng.uniform(0.5, 1)}, min(fwhm, 6000), side * split - min(blueshift, 4000))
+    return _blackbody(log_uniform(rng, 8500, 20000)) * np.exp(-troughs)
+
+
+def low_state_polar(stars: Stars, rng: Generator) -> Floats:
+    """Accretion has all but stopped, leaving the magnetic white dwarf and narrow lines from the donor."""
+    flux = magnetic_white_dwarf(stars, rng) + log_uniform(rng, 0.02, 0.6) * _unit(stars("cool", rng), 7500)
+    fluxes = _balmer(rng.uniform(0.3, 1.1), rng.uniform(0.6, 0.95)) | _times(rng.uniform(0, 0.2), HELIUM_I)
+    return flux + _emission(flux, log_uniform(rng, 2, 25), fluxes, _profile(rng, log_uniform(rng, 150, 700), 200))
+
+
+def am_cvn(_: Stars, rng: Generator) -> Floats:
+    """A disc of helium, with no hydrogen at all."""
+    flux = _blackbody(log_uniform(rng, 9000, 20000))
+    fluxes = {line: strength * rng.uniform(0.6, 1.4) for line, strength in HELIUM_I.items()}
+    fluxes |= _times(log_uniform(rng, 0.1, 1), HELIUM_II)
+    profile = _profile(rng, log_uniform(rng, 900, 2400), 50, split=rng.uniform(0.3, 1.2))
+    return flux + _emission(flux, log_uniform(rng, 15, 90), fluxes, profile)
 
 
 def nova_like(_: Stars, rng: Generator) -> Floats:
@@ -198,6 +228,13 @@ def outburst(_: Stars, rng: Generator) -> Floats:
     fluxes |= _times(excitation, HELIUM_II) | {"C III/N III 4645": excitation * rng.uniform(0.2, 0.8)}
     profile = _profile(rng, fwhm * rng.uniform(0.25, 0.42), 80, split=rng.uniform(0, 0.7))
     return flux + _emission(flux, log_uniform(rng, 0.4, 8), fluxes, profile)
+
+
+def in_another_state(cv: Floats, stars: Stars, rng: Generator) -> Floats:
+    """A real CV at another orbital phase, with more light from its disc, its white dwarf or its donor."""
+    kinds: tuple[Photosphere, ...] = ("cool", "white_dwarf")
+    light = stars(kinds[rng.integers(2)], rng) if rng.random() < 0.4 else power_law(rng.uniform(-2.7, -1))
+    return np.roll(_unit(cv, 6500) + log_uniform(rng, 0.1, 1.5) * _unit(light, 6500), round(rng.normal(0, 2)))
 
 
 def _nebula(host: Floats, rng: Generator, alpha_width: float) -> Floats:
@@ -311,7 +348,8 @@ def _plain(kind: Photosphere) -> Source:
 
 
 CVS: dict[str, Source] = {
-    source.__name__: source for source in (quiescent_cv, faded_cv, long_period_cv, polar, nova_like, outburst)
+    source.__name__: source
+    for source in (quiescent_cv, faded_cv, long_period_cv, polar, low_state_polar, am_cvn, nova_like, outburst)
 }
 IMPOSTORS: dict[str, Source] = {
     "star": _plain("ordinary"),
@@ -320,7 +358,7 @@ IMPOSTORS: dict[str, Source] = {
 } | {
     source.__name__: source
     for source in (
-        *(star_in_nebula, be_star, t_tauri, active_m_dwarf, white_dwarf_pair, symbiotic_star),
+        *(star_in_nebula, be_star, t_tauri, active_m_dwarf, white_dwarf_pair, magnetic_white_dwarf, symbiotic_star),
         *(quasar, star_forming_galaxy, young_supernova, oversubtracted_sky),
     )
 }

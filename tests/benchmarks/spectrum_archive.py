@@ -2,7 +2,7 @@
 
     python tests/benchmarks/spectrum_archive.py $ROCHELOBE_DATA/spectra/files/lamost_dr7 [--files 20000]
 
-Both run as whole processes on one core, start-up included. The plain script opens each file with astropy, resamples
+Both run as whole processes on one core. The plain script opens each file with astropy, resamples
 and standardises it, and predicts in batches with a LightGBM model of the paper's size.
 """
 
@@ -68,24 +68,27 @@ def cpu_seconds(command, n_lines):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def time_both(originals, archive, count, plain_model):
+    build_archive(originals, archive, count)
+    plain = [sys.executable, "-c", PLAIN_SCRIPT, archive, plain_model]
+    ours = [Path(sys.executable).with_name("rochelobe"), "classify", archive, "--format", "jsonl", "--jobs", "1"]
+    return np.array([cpu_seconds(command, count) for command in (plain, ours)])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("originals", type=Path, help="a folder of DR7 .fits files, which are repeated")
     parser.add_argument("--files", type=int, default=20_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        archive, model = Path(scratch, "archive"), Path(scratch, "plain.txt")
-        build_archive(options.originals, archive, options.files)
+        model = Path(scratch, "plain.txt")
         write_plain_model(model)
-        rochelobe = Path(sys.executable).with_name("rochelobe")
-        commands = {
-            "plain script": [sys.executable, "-c", PLAIN_SCRIPT, archive, model],
-            "rochelobe classify": [rochelobe, "classify", archive, "--format", "jsonl", "--jobs", "1"],
-        }
-        seconds = {name: cpu_seconds(command, options.files) / options.files for name, command in commands.items()}
-    for name, each in seconds.items():
-        print(f"{name:20} {each * 1e3:.2f} ms a file, {each * DR7_SPECTRA / 3600:.1f} core-hours for DR7")
-    print(f"speed-up {seconds['plain script'] / seconds['rochelobe classify']:.1f}x")
+        start_up, whole = (time_both(options.originals, Path(scratch, str(n)), n, model) for n in (1, options.files))
+    each = (whole - start_up) / (options.files - 1)
+    for name, first, seconds in zip(("plain script", "rochelobe classify"), start_up, each, strict=True):
+        hours = seconds * DR7_SPECTRA / 3600
+        print(f"{name:20} {first:.1f} s to start, then {seconds * 1e3:.2f} ms a file: {hours:.1f} core-hours for DR7")
+    print(f"speed-up {each[0] / each[1]:.1f}x a file, {whole[0] / whole[1]:.1f}x with start-up")
 
 
 if __name__ == "__main__":
