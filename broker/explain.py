@@ -122,6 +122,8 @@ def _only_match(objects: Iterator[_Found], identity: str | None, survey: str | N
         return matches.popitem()[1]
     if identity and matches:
         raise RochelobeError(f"the files hold {identity} from {len(matches)} surveys: choose with --survey")
-    held = ", ".join(list(names)[:_IDS_LISTED]) + (" and more" if len(names) > _IDS_LISTED else "") or "no object"
+    if not names:
+        raise RochelobeError("no object could be read from the files")
+    held = ", ".join(list(names)[:_IDS_LISTED]) + (" and more" if len(names) > _IDS_LISTED else "")
     wanted = f"there is no {identity}" if identity else "name one object"
     raise RochelobeError(f"{wanted}{f' from {survey}' if survey else ''}: the files hold {held}")

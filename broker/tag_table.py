@@ -1,5 +1,6 @@
 """Tags as a file for TOPCAT and astropy: a row for each revision, ids as text, and a unit on every measure."""
 
+import sys
 import tempfile
 from array import array
 from collections.abc import Iterator, Mapping
@@ -70,8 +71,10 @@ class TagTable:
             "rival_period_days": next(iter(tag.get("rival_periods_days", [])), None),
         }
         for name, values in self._values.items():
-            missing = "" if isinstance(values, list) else np.nan
-            values.append(missing if row.get(name) is None else row[name])
+            if isinstance(values, list):
+                values.append(sys.intern(row.get(name) or ""))
+            else:
+                values.append(np.nan if row.get(name) is None else row[name])
 
     def write(self, path: Path, table_format: str) -> None:
         table = Table([self._column(name, table_format) for name in self._columns], copy=False)

@@ -1,5 +1,6 @@
 """`rochelobe explain`."""
 
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +38,7 @@ def explain(
     if files:
         reading = Options(morphology_model, cv_model, rubin_schemas, options.CORES)
         explanation = explain_files(Sources(files), identity, survey, reading, refusals)
-    elif identity is None or Path(identity).is_file():
+    elif identity is None or os.path.isfile(identity):  # noqa: PTH113 (an id may be too long for a path)
         raise typer.BadParameter("give the id of a stored object, or a file with --file")
     elif morphology_model or cv_model:
         raise typer.BadParameter(

@@ -28,6 +28,8 @@ CREATE TABLE objects (
 );
 CREATE INDEX by_name ON objects (name);
 CREATE INDEX by_partner ON objects (partner) WHERE partner IS NOT NULL;
+CREATE INDEX by_time ON objects (published_ms) WHERE standing;
+CREATE INDEX by_label ON objects (label, published_ms, probability, period_days, mag, standing) WHERE standing;
 CREATE INDEX by_height ON objects (z);
 """
 _ORDERS = {

@@ -4,7 +4,7 @@ import re
 
 from rochelobe.schemas.errors import RochelobeError
 
-_LOOKS_LIKE_ONE = re.compile(r"J\d{6}[\d.]*[+-]\d{6}[\d.]*|[+-]?\d[\d.:hms]*[ +-][-+\d .:hdms°'\"]+")
+_LOOKS_LIKE_ONE = re.compile(r"J\d{6}[\d.]*[+-]\d{6}[\d.]*|[+-]?\d[\d.:hdms°]*[ +-][-+\d .:hdms°'\"]+")
 _DEGREES = re.compile(r"([+-]?[\d.]+) ?([ +-][\d.]+)")
 _PLAIN = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{PRIME}\N{DOUBLE PRIME},", "--'\" ")
 

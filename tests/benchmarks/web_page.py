@@ -1,0 +1,98 @@
+"""The web page and `tail` on many tags in Apache Kafka: `python -m tests.benchmarks.web_page [N_TAGS]`."""
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+
+from rochelobe.broker.local_services import local_redis
+from rochelobe.schemas.tags import encode_tag
+from rochelobe.schemas.verdicts import MORPHOLOGIES
+from tests.support.apache_kafka import ApacheKafka
+from tests.support.installation import Installation
+from tests.support.tags import CAUSE, spectrum, star
+
+PATHS = (
+    "",
+    "?label=detached&min_probability=0.9&max_period=2&sort=period",
+    "?label=cv_candidate",
+    "?page=2000",
+    "search?q=150+20&radius=3600",
+    "search?q=ZTF0001",
+    "object?id=ZTF0000001",
+    "health",
+)
+CV_SHARE = 0.05
+BATCH = 5000
+REPEATS = 9
+
+
+def publish(site, n_tags):
+    rng = np.random.default_rng(0)
+
+    def value(make, number, *label, **fields):
+        place = {"ra_deg": rng.uniform(0, 360), "dec_deg": float(np.degrees(np.arcsin(rng.uniform(-1, 1))))}
+        return encode_tag(make(number, *label, chance=rng.uniform(0.5, 1), **place, **fields), 1, CAUSE, "avro")
+
+    n_spectra = round(CV_SHARE * n_tags)
+    site.send((value(spectrum, f"lamost:dr7:{n}") for n in range(n_spectra)), site.config.topics.cv)
+    for numbers in np.array_split(range(n_tags - n_spectra), n_tags // BATCH + 1):
+        stars = (value(star, f"ZTF{n:07}", MORPHOLOGIES[n % 3], period_days=rng.lognormal()) for n in numbers)
+        site.send(stars, site.config.topics.morphology)
+
+
+def cpu_s(process):
+    return sum(process.cpu_times()[:2])
+
+
+def measure_page(site, n_tags):
+    started_s = time.monotonic()
+    with site.start("serve", "--port", 0, stderr=subprocess.PIPE) as child:
+        try:
+            server, address = psutil.Process(child.pid), re.search(r"http://\S+", child.stderr.readline())[0]
+            with httpx.Client(base_url=address, trust_env=False, timeout=60) as web:
+                web.get("").raise_for_status()
+                print(f"first page: {time.monotonic() - started_s:.1f} s, {cpu_s(server):.1f} s of CPU")
+                while f"all <b>{n_tags:,}</b>" not in web.get("").text:
+                    time.sleep(2)
+                print(f"all {n_tags:,} tags read: {time.monotonic() - started_s:.1f} s, {cpu_s(server):.1f} s of CPU")
+                for path in PATHS:
+                    web.get(path)
+                    before_s = cpu_s(server)
+                    waits = [web.get(path).raise_for_status().elapsed.total_seconds() for _ in range(REPEATS)]
+                    cpu_ms = 1000 * (cpu_s(server) - before_s) / REPEATS
+                    print(f"{1000 * statistics.median(waits):6.0f} ms, {cpu_ms:4.0f} ms of CPU  /{path}")
+                print(f"memory: {server.memory_info().rss / 1e6:.0f} MB")
+        finally:
+            child.terminate()
+
+
+def resources(child):
+    """Sampled, since the kernel's own peak includes that of this process, from which the child was forked."""
+    process, peak_bytes = psutil.Process(child.pid), 0
+    while process.status() != psutil.STATUS_ZOMBIE:
+        peak_bytes = max(peak_bytes, process.memory_info().rss)
+        time.sleep(0.05)
+    return f"{cpu_s(process):.1f} s of CPU, at most {peak_bytes / 1e6:.0f} MB"
+
+
+def main(n_tags=100_000):
+    with tempfile.TemporaryDirectory() as name, closing(ApacheKafka(Path(name))) as kafka, local_redis() as redis:
+        site = Installation(Path(name), kafka.settings, redis.url)
+        publish(site, n_tags)
+        measure_page(site, n_tags)
+        for file in ("tags.parquet", "tags.vot"):
+            with site.start("tail", "--no-follow", "--output", Path(name, file), stderr=subprocess.DEVNULL) as child:
+                print(f"tail into {file}: {resources(child)}, {Path(name, file).stat().st_size / 1e6:.0f} MB written")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
