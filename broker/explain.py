@@ -109,7 +109,7 @@ def explain_files(
 
 def _only_match(objects: Iterator[_Found], identity: str | None, survey: str | None) -> _Found:
     names: dict[str, None] = {}
-    matches: dict[tuple[str, str | None], _Found] = {}
+    matches: dict[tuple[str | None, ...], _Found] = {}
     for found in objects:
         name = found.spectrum_id if isinstance(found, Spectrum | CvVerdict) else found.object_id
         if len(names) <= _IDS_LISTED:
@@ -117,11 +117,12 @@ def _only_match(objects: Iterator[_Found], identity: str | None, survey: str | N
         elif identity is None and survey is None:
             break
         if identity in (None, name) and survey in (None, found.survey):
-            matches[name, found.survey] = found
+            matches[name, found.survey, getattr(found, "time_system", None)] = found
     if len(matches) == 1:
         return matches.popitem()[1]
-    if identity and matches:
-        raise RochelobeError(f"the files hold {identity} from {len(matches)} surveys: choose with --survey")
+    if len({name for name, *_ in matches}) == 1:
+        name, *_ = next(iter(matches))
+        raise RochelobeError(f"{name} is in several surveys or time systems: choose with --survey, or give fewer files")
     if not names:
         raise RochelobeError("no object could be read from the files")
     held = ", ".join(list(names)[:_IDS_LISTED]) + (" and more" if len(names) > _IDS_LISTED else "")

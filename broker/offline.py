@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class _Findings:
     size_bytes: int = 0
     verdicts: list[MorphologyVerdict | CvVerdict] = field(default_factory=list)
     spectra: list[Spectrum] = field(default_factory=list)
-    curves: list[LightCurve] = field(default_factory=list)
+    curves: list[tuple[str, LightCurve]] = field(default_factory=list)  # each with its file's name
     histories: list[History] = field(default_factory=list)
     skipped: dict[_Star, str] = field(default_factory=dict)
     refusals: list[tuple[str, str]] = field(default_factory=list)
@@ -51,19 +51,20 @@ class _Stars:
     """Any file may add to a star's light curve, so none is whole until all are read."""
 
     histories: dict[_Star, History] = field(default_factory=dict)
-    parts: dict[tuple[str, str], list[LightCurve]] = field(default_factory=dict)
+    parts: dict[tuple[str, str], list[tuple[str, LightCurve]]] = field(default_factory=dict)
     skipped: dict[_Star, str] = field(default_factory=dict)
 
     def add(self, found: _Findings) -> None:
         for history in found.histories:
             star = (history.survey, history.object_id)
             self.histories[star] = merge([self.histories.get(star, history), history])
-        for curve in found.curves:
-            self.parts.setdefault((curve.object_id, curve.time_system), []).append(curve)
+        for name, curve in found.curves:
+            self.parts.setdefault((curve.object_id, curve.time_system), []).append((name, curve))
         self.skipped |= found.skipped
 
     def curves(self) -> Iterator[LightCurve]:
-        yield from map(_joined, self.parts.values())
+        for parts in self.parts.values():
+            yield from map(_joined, _by_star(parts))
         yield from map(light_curve, self.histories.values())
 
     def dropped(self) -> Iterator[MorphologyVerdict]:
@@ -130,7 +131,7 @@ def _add(found: _Findings, item: Message | Spectrum | LightCurve | Unusable, nam
     if isinstance(item, Spectrum):
         found.spectra.append(item)
     elif isinstance(item, LightCurve):
-        found.curves.append(item)
+        found.curves.append((name, item))
     elif isinstance(item, Unusable):
         found.verdicts.append(item.verdict)
         if item.is_fault:
@@ -156,6 +157,16 @@ def _add_alerts(found: _Findings, message: Message, options: Options) -> None:
             found.skipped[item.survey, item.object_id] = history.value
         else:
             found.histories.append(history)
+
+
+def _by_star(parts: Sequence[tuple[str, LightCurve]]) -> list[list[LightCurve]]:
+    """A table with no id is named for its file, so a/lc.csv and b/lc.csv are two stars: those take their paths."""
+    namesakes = {name for name, curve in parts if curve.object_id == PurePath(name.removesuffix(".gz")).stem}
+    stars: dict[str, list[LightCurve]] = {}
+    for name, curve in parts:
+        object_id = name if name in namesakes and len(namesakes) > 1 else curve.object_id
+        stars.setdefault(object_id, []).append(replace(curve, object_id=object_id))
+    return list(stars.values())
 
 
 def _joined(parts: Sequence[LightCurve]) -> LightCurve:

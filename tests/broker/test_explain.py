@@ -121,6 +121,15 @@ def test_a_binary_in_a_table_gets_its_period_and_eclipses(config, tmp_path):
     assert str(explain("c", "--file", "stars.csv").exception) == "there is no c: the files hold b, other"
 
 
+def test_tables_that_share_only_a_file_name_are_never_one_star(config, tmp_path):
+    for number, folder in enumerate("ab", 2):
+        (tmp_path / folder).mkdir()
+        pd.DataFrame({"mjd": 59000.0 + 10 * number + np.arange(number), "mag": 15}).to_csv(f"{folder}/lc.csv")
+    assert str(explain("-f", "a", "-f", "b").exception) == "name one object: the files hold a/lc.csv, b/lc.csv"
+    assert "among 3 epochs" in explain("b/lc.csv", "-f", "a", "-f", "b", "--no-plot").stdout
+    assert explain("-f", "a", "--no-plot").stdout.startswith("lc: undecided")
+
+
 def test_a_dropped_alert_says_why_and_a_bad_file_is_named(config, tmp_path):
     (tmp_path / "rock.avro").write_bytes(ztf_message(ztf_row(ssdistnr=0.0), object_id="rock"))
     (tmp_path / "bad.avro").write_bytes(ztf_message()[:-1])
