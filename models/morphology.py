@@ -27,6 +27,7 @@ from rochelobe.schemas.verdicts import MORPHOLOGIES, MorphologyLabel, Morphology
 
 __all__ = ["classify_light_curves", "load_model"]
 
+EARLY_DETECTIONS = 30  # with fewer, a pulsating star at an alias too often passes for a binary
 PUBLISHED_FOLD_BINS = 50
 PERIODIC_LOG_LIKELIHOOD = 30.0  # more than the best of all trial periods gains on noise
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
@@ -67,8 +68,9 @@ def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) ->
         return "not_eclipsing", None
     if reason := why_not_covered(choice.search.series, choice.candidate, choice.search.period_given):
         return "undecided", f"{reason}: wait for more epochs"
-    if eclipsing < settings["tag_above"]:
-        needed = f"{settings['tag_above']:.0%} is needed"
+    bar = settings["early_tag_above" if choice.search.series.n_detections < EARLY_DETECTIONS else "tag_above"]
+    if eclipsing < bar:
+        needed = f"{bar:.0%} is needed"
         return "undecided", f"{int(100 * eclipsing)}% likely to be eclipsing, and {needed}: wait for more epochs"
     if choice.probability < settings["min_period_probability"]:
         return "undecided", "probably eclipsing, but no period stands out: wait for more eclipses, or give the period"

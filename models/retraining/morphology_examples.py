@@ -22,10 +22,10 @@ from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.times import barycentric_mjd
 from rochelobe.schemas.verdicts import MORPHOLOGIES
 
-SIMULATED_SHARE = 0.16
+SIMULATED_SHARE = 0.14
 SIMULATED_BINARY_SHARE = 0.65
 MIN_SIMULATED_DEPTH_MAG = 0.2
-NOISE_SHARE = 0.015
+NOISE_SHARE = 0.03
 GIVEN_PERIOD_SHARE = 0.14
 WRONG_PERIOD_SHARE = 0.06
 OTHER_CADENCE_SHARE = 0.3
@@ -33,7 +33,7 @@ GROUP_BALANCE = 0.5  # a class of one survey is drawn in proportion to this powe
 LOOK_ALIKE_WEIGHT = 0.5
 SHORT_LOOK_ALIKE_WEIGHT = 0.05  # under a day, many are contact binaries seen from above
 SINUSOIDAL = ("rrc", "dsct")  # the impostors that are hardest to tell from contact binaries
-SINUSOIDAL_WEIGHT = 2.0
+SINUSOIDAL_WEIGHT = 1.7
 UNTRUSTED_PERIOD_WEIGHT = 0.3
 BINARY_WEIGHT = 2.0
 TRUSTED_MORPHOLOGY_WEIGHT = 2.0

@@ -1,5 +1,7 @@
 """The two networks of a morphology model, built from Keras operations only. Both give logits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rochelobe.models.morphology_features import CANDIDATES, FOLD_BINS
@@ -17,6 +19,8 @@ OWN_NETWORK = "compact"
 NETWORKS = (OWN_NETWORK, *PAPER_NETWORKS)
 ABSENT = 50.0  # taken from the logit of a padded candidate
 FEATURE_REACH = 6.0  # in standard deviations
+LOG_PERIOD_STEPS = np.log(np.geomspace(0.15, 6, 20)).tolist()
+STEP_WIDTH = 0.2
 PAPER_PHASES = np.linspace(-0.6, 0.6, INPUT_SHAPE[0])
 
 
@@ -24,8 +28,9 @@ def build_ranker(sample: Floats32) -> keras.Model:
     """Scores each period beside its double and in view of the best of the rest. The last logit is for "none"."""
     features, present = keras.Input((CANDIDATES, sample.shape[1])), keras.Input((CANDIDATES,))
     pairs = layers.Reshape((CANDIDATES // 2, -1))(_standardised(features, sample))
+    pairs = layers.Concatenate()([layers.Dropout(0.1)(pairs), _period_steps(features[:, 1::2, :1])])
     pair_present = layers.Reshape((CANDIDATES // 2, 2))(present)[:, :, :1]
-    hidden = layers.Dense(96, activation="silu")(layers.Dropout(0.05)(pairs))
+    hidden = layers.Dense(96, activation="silu")(pairs)
     hidden = layers.Dense(48, activation="relu")(layers.Dropout(0.1)(hidden))
     field = ops.max(hidden * pair_present, axis=1, keepdims=True)
     hidden = layers.Activation("silu")(layers.Dense(48)(hidden) + layers.Dense(48, use_bias=False)(field))
@@ -44,13 +49,24 @@ def build_classifier(network: str, sample: Floats32) -> keras.Model:
         probabilities = PAPER_NETWORKS[network](len(CLASSES))(_on_paper_phases(scaled))
         unused = 0 * summary[:, :1]
         return keras.Model([fold, summary], ops.log(probabilities + 1e-7) + unused, name=network)
-    shape = layers.Concatenate()([2 * scaled - 1, fold[:, :, 1:]])
-    for filters, kernel, stride in ((12, 6, 3), (16, 4, 2), (16, 3, 2)):
-        shape = layers.Conv1D(filters, kernel, strides=stride, activation="silu")(shape)
-    numbers = layers.Dense(160, activation="silu")(layers.Dropout(0.05)(_standardised(summary, sample)))
-    hidden = layers.Dropout(0.2)(layers.Concatenate()([layers.Flatten()(shape), numbers]))
-    hidden = layers.Dropout(0.1)(layers.Dense(96, activation="silu")(hidden))
+    shape = ops.mean(layers.Reshape((FOLD_BINS // 3, 3))(2 * scaled - 1), axis=2)
+    numbers = layers.Dropout(0.15)(layers.Concatenate()([shape, _standardised(summary, sample)]))
+    hidden = layers.Dense(128, activation="silu")(layers.Concatenate()([numbers, _period_steps(summary[:, :1])]))
+    hidden = layers.Dropout(0.1)(layers.Dense(64, activation="silu")(layers.Dropout(0.15)(hidden)))
     return keras.Model([fold, summary], layers.Dense(len(CLASSES))(hidden), name=network)
+
+
+def committee(members: Sequence[keras.Model]) -> keras.Model:
+    """One model that averages the logits of networks trained apart, and leaves their optimisers behind."""
+    inputs = [keras.Input(tensor.shape[1:]) for tensor in members[0].inputs]
+    copies = [keras.Model(member.inputs, member.output, name=f"member_{n}") for n, member in enumerate(members)]
+    return keras.Model(inputs, ops.mean(ops.stack([copy(inputs) for copy in copies]), axis=0), name=members[0].name)
+
+
+def _period_steps(log_period: keras.KerasTensor) -> keras.KerasTensor:
+    """Each kind of star keeps to a sharply bounded range of periods, which one smooth input would blur."""
+    steps = layers.Normalization(mean=LOG_PERIOD_STEPS, variance=[STEP_WIDTH**2] * len(LOG_PERIOD_STEPS))
+    return ops.tanh(steps(ops.concatenate([log_period] * len(LOG_PERIOD_STEPS), axis=-1)))
 
 
 def _standardised(tensor: keras.KerasTensor, sample: Floats32) -> keras.KerasTensor:

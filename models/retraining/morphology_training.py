@@ -1,9 +1,10 @@
 """The retraining job: label the stars, search views of them, fit both networks, calibrate, score and write."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,13 @@ from rochelobe.models.morphology_model import CLASSIFIER_FILE, RANKER_FILE, impo
 from rochelobe.models.morphology_period import choose_periods, classifier_inputs, ranker_inputs
 from rochelobe.models.retraining.morphology_card import Recipe, draft_card
 from rochelobe.models.retraining.morphology_examples import Example, draw_views, to_example
-from rochelobe.models.retraining.morphology_networks import NETWORKS, OWN_NETWORK, build_classifier, build_ranker
+from rochelobe.models.retraining.morphology_networks import (
+    NETWORKS,
+    OWN_NETWORK,
+    build_classifier,
+    build_ranker,
+    committee,
+)
 from rochelobe.models.retraining.morphology_scores import scores_by_survey, validation_stars
 from rochelobe.models.retraining.morphology_stars import LabelledStar
 from rochelobe.models.retraining.morphology_targets import class_targets
@@ -30,14 +37,16 @@ from rochelobe.schemas.errors import RochelobeError
 
 keras = import_keras()
 
-GATE = {"tag_above": 0.7, "reject_below": 0.1, "min_period_probability": 0.3}
+GATE = {"tag_above": 0.8, "early_tag_above": 0.96, "reject_below": 0.02, "min_period_probability": 0.3}
 MIN_CHECKS = 100
 CALIBRATION_SHARE = 0.06
+COMMITTEE_SIZE = 3
+MIN_COMMITTEE_EXAMPLES = 5000  # a trial run trains one network
 SEARCH_CHUNK = 256
 BATCH_SIZE = 256
 LEARNING_RATE = 3e-3
 FINE_TUNING_RATE = 3e-4
-WEIGHT_DECAY = 0.05
+WEIGHT_DECAY = 0.1
 PAPER_BATCH_SIZE = 32
 PAPER_LEARNING_RATE = 1e-3
 
@@ -113,9 +122,10 @@ def fit_ranker(examples: Sequence[Example], recipe: Recipe, progress: Progress) 
     right = np.zeros((len(taught), CANDIDATES + 1), np.float32)
     for row, (_, exact) in zip(right, taught, strict=True):
         row[: len(exact)], row[-1] = exact, not exact.any()
-    keras.utils.set_random_seed(recipe.seed)
-    ranker = _reload(recipe.start_from, RANKER_FILE) if recipe.start_from else build_ranker(features[present > 0])
-    return _fit(ranker, [features, present], right, _any_right_loss, recipe, progress)
+    members = _members(recipe, RANKER_FILE, partial(build_ranker, features[present > 0]), COMMITTEE_SIZE)
+    return committee(
+        [_fit(member, [features, present], right, _any_right_loss, recipe, progress) for member in members]
+    )
 
 
 def folds_and_targets(ranker: Any, examples: Sequence[Example]) -> tuple[list[Floats32], Floats32]:
@@ -128,10 +138,10 @@ def folds_and_targets(ranker: Any, examples: Sequence[Example]) -> tuple[list[Fl
 
 
 def fit_classifier(inputs: list[Floats32], targets: Floats32, recipe: Recipe, progress: Progress) -> Any:
-    keras.utils.set_random_seed(recipe.seed)
-    start = recipe.start_from
-    classifier = _reload(start, CLASSIFIER_FILE) if start else build_classifier(recipe.network, inputs[1])
-    return _fit(classifier, inputs, targets, keras.losses.CategoricalCrossentropy(from_logits=True), recipe, progress)
+    size = COMMITTEE_SIZE if recipe.network == OWN_NETWORK else 1
+    members = _members(recipe, CLASSIFIER_FILE, partial(build_classifier, recipe.network, inputs[1]), size)
+    loss = keras.losses.CategoricalCrossentropy(from_logits=True)
+    return committee([_fit(member, inputs, targets, loss, recipe, progress) for member in members])
 
 
 def fit_temperature(classifier: Any, inputs: list[Floats32], targets: Floats32) -> float:
@@ -141,8 +151,11 @@ def fit_temperature(classifier: Any, inputs: list[Floats32], targets: Floats32) 
     return round(float(best.x), 3)
 
 
-def _reload(folder: Path, name: str) -> Any:
-    return keras.saving.load_model(folder / name, compile=False)
+def _members(recipe: Recipe, file_name: str, build: Callable[[], Any], size: int) -> list[Any]:
+    keras.utils.set_random_seed(recipe.seed)
+    if recipe.start_from:
+        return [keras.saving.load_model(recipe.start_from / file_name, compile=False)]
+    return [build() for _ in range(size if recipe.examples >= MIN_COMMITTEE_EXAMPLES else 1)]
 
 
 def _any_right_loss(right: Any, logits: Any) -> Any:
@@ -151,7 +164,6 @@ def _any_right_loss(right: Any, logits: Any) -> Any:
 
 
 def _fit(network: Any, inputs: list[Floats32], targets: Floats32, loss: Any, recipe: Recipe, progress: Progress) -> Any:
-    """Returns the network without its optimiser, whose state would triple the file."""
     from_paper = network.name in NETWORKS and network.name != OWN_NETWORK
     batch_size, rate = (PAPER_BATCH_SIZE, PAPER_LEARNING_RATE) if from_paper else (BATCH_SIZE, LEARNING_RATE)
     steps = recipe.passes * -(-len(targets) // batch_size)
@@ -161,4 +173,4 @@ def _fit(network: Any, inputs: list[Floats32], targets: Floats32, loss: Any, rec
     task = progress.add_task(f"Training {network.name}", total=recipe.passes)
     advance = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: progress.advance(task))
     network.fit(inputs, targets, batch_size=batch_size, epochs=recipe.passes, callbacks=[advance], verbose=0)
-    return keras.Model(network.inputs, network.output, name=network.name)
+    return network
