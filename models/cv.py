@@ -88,7 +88,7 @@ def classify_spectra(spectra: Sequence[Spectrum], model: Path | None = None) -> 
 def judgeable(prepared: Prepared) -> Bools:
     """Whether enough of each spectrum is there, whatever its noise."""
     centres = np.array([centre_of(LINES_ANGSTROM[line]) for line in BALMER[:2]])
-    cores, _ = prepared.mean(centres - LINE_CORE_PIXELS, centres + LINE_CORE_PIXELS)
+    cores = prepared.mean(centres - LINE_CORE_PIXELS, centres + LINE_CORE_PIXELS)
     varies = np.fmax.reduce(prepared.flux, axis=1) > np.fmin.reduce(prepared.flux, axis=1)
     covered = prepared.counts[:, -1] >= MIN_COVERAGE * N_USED
     enough: Bools = covered & varies & np.isfinite(cores).any(axis=1) & np.isfinite(prepared.signal_to_noise)

@@ -59,7 +59,7 @@ def _continuum(spectra: Prepared) -> Features:
         features[f"continuum: {name} roughness"] = roughness = median(np.abs(part))
         features[f"continuum: {name} roughness over noise"] = roughness / scatter
     edges = np.array([centre_of(edge) for edge in TIO_EDGES_ANGSTROM])
-    (before, _), (after, _) = spectra.mean(edges - 36, edges), spectra.mean(edges + 8, edges + 56)
+    before, after = spectra.mean(edges - 36, edges), spectra.mean(edges + 8, edges + 56)
     for edge, drop in zip(TIO_EDGES_ANGSTROM, ((before - after) / spectra.level[:, edges // BLOCK]).T, strict=True):
         features[f"continuum: TiO {edge}"] = drop
     return features

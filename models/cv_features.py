@@ -135,7 +135,7 @@ def _troughs(spectra: Prepared) -> Features:
     """Each Balmer line in rings of velocity, against a continuum beyond even a white dwarf's wings."""
     centres = np.array([centre_of(LINES_ANGSTROM[line]) for line in BALMER])[:, None]
     inner, outer = np.array([*pairwise(RING_EDGES), SIDEBAND]).T
-    (blue, _), (red, _) = spectra.mean(centres - outer, centres - inner), spectra.mean(centres + inner, centres + outer)
+    blue, red = spectra.mean(centres - outer, centres - inner), spectra.mean(centres + inner, centres + outer)
     rings = (blue + red) / 2
     level, sigma = spectra.level[:, centres // BLOCK], spectra.sigma[:, centres // BLOCK]
     height = (rings[..., :-1] - rings[..., -1:]) / level

@@ -45,34 +45,38 @@ class Prepared:
     signal_to_noise: Floats32
     grain: Floats32  # one column a scale: noise there over noise between pixels, which tells the resolution
 
-    def mean(self, start: Array, stop: Array) -> tuple[Floats, Floats]:
-        """The mean of each window and its count of good pixels; NaN if most are bad."""
-        width = stop - start
-        start, stop = start.clip(0, N_USED), stop.clip(0, N_USED)
-        count = (self.counts[:, stop] - self.counts[:, start]).astype(float)
-        count[count < MIN_WINDOW_COVERAGE * width] = np.nan
-        return (self.sums[:, stop] - self.sums[:, start]) / count, count
+    def means(self, *edges: Array) -> tuple[Floats, Floats]:
+        """The mean between each edge and the next, along the first axis, and its good pixels; NaN if most are bad."""
+        stacked = np.array(edges)
+        inside = stacked.clip(0, N_USED)
+        sums, counts = self.sums.take(inside, axis=1), self.counts.take(inside, axis=1)
+        count = (counts[:, 1:] - counts[:, :-1]).astype(float)
+        count[count < MIN_WINDOW_COVERAGE * (stacked[1:] - stacked[:-1])] = np.nan
+        return ((sums[:, 1:] - sums[:, :-1]) / count).swapaxes(0, 1), count.swapaxes(0, 1)
+
+    def mean(self, start: Array, stop: Array) -> Floats:
+        only: Floats = self.means(start, stop)[0][0]
+        return only
 
     def excess(self, centre: Array, half_width: Array) -> tuple[Floats, Floats]:
         """How far each window stands above its flanks: as a share of the continuum, and in sigmas."""
         flank = half_width + 4
         start, stop = centre - half_width, centre + half_width + 1
-        (left, n_left), (middle, n_middle), (right, n_right) = (
-            self.mean(*window) for window in ((start - flank, start), (start, stop), (stop, stop + flank))
-        )
+        (left, middle, right), (n_left, n_middle, n_right) = self.means(start - flank, start, stop, stop + flank)
         excess = middle - (np.fmin(left, right) + np.fmax(left, right)) / 2
-        error = self.sigma[:, centre // BLOCK] * np.sqrt(1 / n_middle + 0.5 / np.fmin(n_left, n_right))
-        return excess / self.level[:, centre // BLOCK], excess / error
+        error = self.sigma.take(centre // BLOCK, axis=1) * np.sqrt(1 / n_middle + 0.5 / np.fmin(n_left, n_right))
+        return excess / self.level.take(centre // BLOCK, axis=1), excess / error
 
 
 def median(values: Array) -> Array:
     """Along the last axis, ignoring NaN; many times faster than numpy's own on short rows."""
-    ordered = np.sort(values, axis=-1).reshape(-1, values.shape[-1])
-    count = np.full(len(ordered), ordered.shape[1])
-    holed = np.isnan(ordered[:, -1])
-    count[holed] -= np.isnan(ordered[holed]).sum(axis=1)
-    rows = np.arange(len(ordered))
-    middle: Array = (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
+    size = values.shape[-1]
+    ordered = np.sort(values, axis=-1).reshape(-1, size)
+    middle: Array = (ordered[:, (size - 1) // 2] + ordered[:, size // 2]) / 2
+    holed = np.flatnonzero(np.isnan(ordered[:, -1]))  # NaN sorts last
+    if holed.size:
+        count = np.isnan(ordered[holed]).argmax(axis=1)
+        middle[holed] = (ordered[holed, (count - 1) // 2] + ordered[holed, count // 2]) / 2
     return middle.reshape(values.shape[:-1])
 
 

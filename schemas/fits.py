@@ -1,4 +1,4 @@
-"""Just enough of FITS to read survey spectra, in a fiftieth of the time that a general parser takes.
+"""Just enough of FITS to read survey spectra, many times faster than a general parser.
 
 A keyword is parsed only when it is asked for, and arrays are views of the file's bytes.
 """
@@ -16,27 +16,30 @@ from rochelobe.schemas.errors import UnreadableError
 
 FITS_MAGIC = b"SIMPLE  ="
 EXTENSION_MAGIC = b"XTENSION="
+KEYWORD_BYTES = 8
 CARD_BYTES = 80
 BLOCK_BYTES = 2880
+MAX_CARDS = 100_000
+CARDS_AT_A_TIME = 144  # a LAMOST header
+END_KEYWORD = b"END     "
 MAX_AXES = 999
 MAX_COLUMNS = 999
 IMAGE_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 COLUMN_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 COLUMN_BITS = dict(zip("XLBAIJEKDCPMQ", (1, 8, 8, 8, 16, 32, 32, 64, 64, 64, 64, 128, 128), strict=True))
-VALUE = re.compile(r" *(?:'((?:[^']|'')*)'|([^/]*))")
+VALUE = re.compile(rb"= *(?:'((?:[^']|'')*)'|([^/]*))")
 COLUMN_FORM = re.compile(rf"(\d*)([{''.join(COLUMN_BITS)}])")
 
 
 @dataclass(frozen=True, slots=True)
 class Header:
-    cards: bytes
+    data: bytes
+    starts: dict[bytes, int]  # of each keyword's card
 
     def text(self, keyword: str) -> str | None:
-        start = _find_card(self.cards, f"{keyword:8}=".encode(), 0)
-        if start < 0:
-            return None
-        value = VALUE.match(self.cards[start + 9 : start + CARD_BYTES].decode("latin-1"))
-        return (value and (value[1] or value[2] or "").strip()) or None
+        start = self.starts.get(keyword.ljust(KEYWORD_BYTES).encode())
+        value = None if start is None else VALUE.match(self.data, start + KEYWORD_BYTES, start + CARD_BYTES)
+        return (value and (value[1] or value[2] or b"").decode("latin-1").strip()) or None
 
     def number(self, keyword: str) -> float | None:
         """None if the keyword is absent or is not a finite number."""
@@ -92,16 +95,13 @@ def read_hdus(data: bytes) -> Iterator[Hdu]:
     """The file's units in order. Those that the caller never asks for are not looked at."""
     start = 0
     while start == 0 or (start < len(data) and EXTENSION_MAGIC.startswith(data[start : start + len(EXTENSION_MAGIC)])):
-        end = _find_card(data, b"END     ", start)
-        if end < 0:
-            raise UnreadableError("truncated or garbled FITS file: a header has no END card")
-        header = Header(data[start:end])
+        header = _read_header(data, start)
         bitpix = header.integer("BITPIX", lowest=min(IMAGE_TYPES))
         if bitpix not in IMAGE_TYPES:
             raise UnreadableError(f"garbled FITS header: BITPIX is {bitpix}")
         axes = range(header.integer("NAXIS", highest=MAX_AXES), 0, -1)
         shape = tuple(header.integer(f"NAXIS{axis}") for axis in axes)
-        first = _whole_blocks(end + CARD_BYTES)
+        first = _whole_blocks(header.starts[END_KEYWORD] + CARD_BYTES)
         last = first + (math.prod(shape) * abs(bitpix) // 8 if shape else 0)
         if last > len(data):
             raise UnreadableError(f"truncated FITS file: it has {len(data)} bytes, fewer than its headers describe")
@@ -109,12 +109,17 @@ def read_hdus(data: bytes) -> Iterator[Hdu]:
         start = _whole_blocks(last + max(int(header.number("PCOUNT") or 0), 0))
 
 
-def _find_card(data: bytes, prefix: bytes, start: int) -> int:
-    keyword = prefix.rstrip(b" =")  # a header is mostly spaces, so a search for them is slow
-    found = data.find(keyword, start)
-    while found >= 0 and (found % CARD_BYTES or not data.startswith(prefix, found)):
-        found = data.find(keyword, found - found % CARD_BYTES + CARD_BYTES)
-    return found
+def _read_header(data: bytes, start: int) -> Header:
+    n_cards = min((len(data) - start) // CARD_BYTES, MAX_CARDS)
+    column = np.ndarray(n_cards, f"S{KEYWORD_BYTES}", data, start, (CARD_BYTES,))
+    keywords: list[bytes] = []
+    for first in range(0, n_cards, CARDS_AT_A_TIME):
+        keywords += (more := column[first : first + CARDS_AT_A_TIME].tolist())
+        if END_KEYWORD in more:
+            last = first + more.index(END_KEYWORD)
+            backwards = range(start + last * CARD_BYTES, start - 1, -CARD_BYTES)  # so that the first of two cards wins
+            return Header(data, dict(zip(keywords[last::-1], backwards, strict=True)))
+    raise UnreadableError("truncated or garbled FITS file: a header has no END card")
 
 
 def _whole_blocks(size: int) -> int:

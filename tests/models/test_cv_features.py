@@ -34,7 +34,7 @@ def test_window_means_agree_with_numpy(start, width):
     flux = 1 + noise(0.3)
     flux[::9] = np.nan
     spectra = prepared(flux)
-    mean, _ = spectra.mean(np.array([start]), np.array([start + width]))
+    mean = spectra.mean(np.array([start]), np.array([start + width]))
     assert mean[0, 0] == pytest.approx(np.nanmean(spectra.flux[0, start : start + width]), rel=1e-5)
 
 
