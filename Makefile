@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint deploy/constraints.txt
 
-.PHONY: demo test lint faults soak install dev clean
+.PHONY: demo test lint faults soak bench install dev clean
 
 demo: install
 	$(BIN)/rochelobe demo
@@ -22,6 +22,14 @@ faults: dev
 
 soak: dev
 	$(BIN)/python -m tests.benchmarks.soak
+
+bench: dev
+	$(BIN)/python -m tests.benchmarks.streams
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks.period_search
+	$(BIN)/python -m tests.benchmarks.commands
+	$(BIN)/python tests/benchmarks/spectrum_archive.py $${ROCHELOBE_DATA:-../shared/data}/spectra/files/lamost_dr7
+	$(BIN)/python -m tests.benchmarks.web_page
+	$(BIN)/python tests/benchmarks/inference.py
 
 install: .venv/installed
 dev: .venv/installed-dev

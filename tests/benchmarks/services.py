@@ -25,9 +25,9 @@ class Cost:
 
 
 @contextmanager
-def measured(redis_server=None):
-    """The CPU time of this process, its finished children and Redis, and the wall time."""
-    processes = [psutil.Process(), *([psutil.Process(redis_server.process.pid)] if redis_server else [])]
+def measured(*others):
+    """The CPU time of this process, its finished children and the `others`, and the wall time."""
+    processes = [psutil.Process(), *(psutil.Process(other.pid) for other in others)]
     cost = Cost(-sum(map(cpu_s, processes)), -time.perf_counter())
     yield cost
     cost.cpu_s += sum(map(cpu_s, processes))

@@ -23,7 +23,7 @@ SURVEYS = {"ztf": (loads.ztf_load, 200), "rubin": (loads.rubin_load, 100)}
 
 def _take(start, n_messages, server):
     """A new consumer's cost for messages that are already in Kafka, joining its group and fetching included."""
-    with start() as consumer, measured(server) as cost:
+    with start() as consumer, measured(server.process) as cost:
         work_through(consumer, n_messages, timeout_s=3600)
     return cost
 

@@ -25,7 +25,7 @@ def outcomes(members):
 
 def test_folders_gzip_under_any_name_and_tarballs_at_any_depth(tmp_path):
     (tmp_path / "night").mkdir()
-    (tmp_path / "night/a.fits").write_bytes(gzip.compress(b"first ") + gzip.compress(b"second"))
+    (tmp_path / "night/a.fits").write_bytes(gzip.compress(b"first ") + gzip.compress(b"second"))  # equally long
     (tmp_path / "night/loop").symlink_to(tmp_path)
     (tmp_path / ".hidden").write_bytes(b"")
     (tmp_path / "z.TGZ").write_bytes(tarball({"./x/y/b.gz": gzip.compress(b"b"), "x/._b.gz": b"", "../c": b"c"}))

@@ -1,0 +1,102 @@
+"""`classify` on a table, the networks, DR7 through `replay` and a worker, and how long commands take to start.
+
+python -m tests.benchmarks.commands
+"""
+
+import os
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import psutil
+
+from rochelobe.broker.offline import Options, classify_files
+from rochelobe.broker.sources import Sources
+from rochelobe.models.morphology_model import BATCH_SIZE, load_model
+from rochelobe.models.simulation.alerts import encode_ztf_alert
+from tests.benchmarks import plain, spectrum_archive
+from tests.benchmarks.services import DATA, catch_up, compare, measured, memory_mb, running_worker, servers
+from tests.support.alerts import simulated_alerts
+from tests.support.installation import wait_for
+
+TABLE_STARS = 600
+DR7_FILES = 20_000
+
+
+def classify_table(folder):
+    """Whole real curves of every survey in the training split."""
+    stars = pd.read_parquet(DATA / "lightcurves/objects.parquet").query("split == 'train'")
+    wanted = [("object_id", "in", list(stars.object_id.sample(TABLE_STARS, random_state=0)))]
+    table = pd.read_parquet(DATA / "lightcurves/photometry.parquet", filters=wanted).fillna({"mag_err": 0.03})
+    table.to_parquet(folder / "curves.parquet")
+    curves = [rows.sort_values("mjd") for _, rows in table.groupby("object_id", observed=True) if len(rows) > 2]
+    arrays = [[rows[name].to_numpy(float) for name in ("mjd", "mag", "mag_err")] for rows in curves]
+    load_model()
+    with measured() as ours:
+        verdicts = list(classify_files(Sources([str(folder / "curves.parquet")]), Options(), print))
+    with measured() as baseline:
+        for curve in arrays:
+            plain.periodogram(*curve)
+    compare("classify on a table against the periodograms alone", ours, baseline, len(verdicts))
+    print(f"  it kept {ours.cpu_s / ours.wall_s:.1f} of {os.cpu_count()} cores busy")
+
+
+def networks():
+    from tests.benchmarks.inference import rows_a_second
+
+    model = load_model()
+    ranker, classifier, paper = (
+        rows_a_second(network, BATCH_SIZE, time.process_time, seconds=3)
+        for network in (model.ranker, model.classifier, plain.PAPER_NETWORKS["model6"](2))
+    )
+    rates = f"{classifier:,.0f} curves a CPU second against {paper:,.0f}; the period ranker does {ranker:,.0f}"
+    print(f"the classifier against the paper's Model 6: {classifier / paper:.1f}x ({rates})")
+
+
+def dr7(install, folder):
+    """The plain script gets loose files, which suit it best, and both get the same ones."""
+    spectrum_archive.build_archive(DATA / "spectra/files/lamost_dr7", folder / "dr7", DR7_FILES)
+    spectrum_archive.write_plain_model(folder / "plain.txt")
+    with measured() as baseline:
+        script = [sys.executable, "-c", spectrum_archive.PLAIN_SCRIPT, folder / "dr7", folder / "plain.txt"]
+        subprocess.run(script, check=True, stdout=subprocess.DEVNULL, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    site = install(streams=[])
+    with measured(*psutil.Process().children()) as ours, running_worker(site):  # Kafka's and Redis's time counts too
+        site.run("replay", folder / "dr7", check=True)
+        catch_up(site)
+    compare("DR7 through replay and a worker against the plain script", ours, baseline, DR7_FILES)
+
+
+def start_up(install, folder):
+    site = install()
+    site.send(encode_ztf_alert(alert) for alert in simulated_alerts(5, seed=1)[1])
+    with running_worker(site) as worker:
+        started_s = time.perf_counter()
+        wait_for(site.tags)
+        print(f"a new worker's first tag: {time.perf_counter() - started_s:.1f} s, holding {memory_mb(worker):.0f} MB")
+        catch_up(site)
+    pd.read_parquet(folder / "curves.parquet").head(150).to_csv(folder / "star.csv")
+    for name, arguments in {
+        "--help": ["--help"],
+        "classify, one spectrum": ["classify", next((DATA / "spectra/files/sdss_cv").iterdir())],
+        "classify, one star": ["classify", folder / "star.csv"],
+        "explain": ["explain", site.tags()[0]["object_id"]],
+        "tail": ["tail", "--no-follow"],
+        "status": ["status"],
+    }.items():
+        with measured() as cost:
+            site.run(*arguments, check=True, cwd=folder)
+        print(f"{name}: {cost.wall_s:.1f} s")
+
+
+def main():
+    with servers() as (install, _, folder):
+        classify_table(folder)
+        networks()
+        dr7(install, folder)
+        start_up(install, folder)
+
+
+if __name__ == "__main__":
+    main()
