@@ -120,9 +120,8 @@ def _only_match(objects: Iterator[_Found], identity: str | None, survey: str | N
             matches[name, found.survey, getattr(found, "time_system", None)] = found
     if len(matches) == 1:
         return matches.popitem()[1]
-    if len({name for name, *_ in matches}) == 1:
-        name, *_ = next(iter(matches))
-        raise RochelobeError(f"{name} is in several surveys or time systems: choose with --survey, or give fewer files")
+    if len({key[0] for key in matches}) == 1:
+        raise RochelobeError("that id is in several surveys or time systems: choose with --survey, or give fewer files")
     if not names:
         raise RochelobeError("no object could be read from the files")
     held = ", ".join(list(names)[:_IDS_LISTED]) + (" and more" if len(names) > _IDS_LISTED else "")

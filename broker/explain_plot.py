@@ -113,7 +113,7 @@ def _draw_star(figure: Figure, bands: Sequence[_Band], verdict: Fields, time_sys
     rivals = verdict["rival_periods_days"]
     # With no rival, the half is the alternative that an observer would try next.
     others = {f"Rival period: {days:.6f} d": days for days in rivals} or {
-        f"No rival came close. Half the period: {verdict['period_days'] / 2:.6f} d": verdict["period_days"] / 2
+        f"For comparison, half the period: {verdict['period_days'] / 2:.6f} d": verdict["period_days"] / 2
     }
     in_time, *panels = (figure.add_subplot(cell) for cell in _rows(columns[1], [1] * (1 + len(others))))
     _draw_together(in_time, bands, [band.mjd for band in bands])

@@ -1,4 +1,4 @@
-"""What the page learns in the background, so that no request waits for a service that is down."""
+"""What the page learns in the background: the tags, and the state of the services."""
 
 import threading
 import time
