@@ -143,10 +143,11 @@ class Inflating(io.RawIOBase):
 
 def _gunzip(data: bytes) -> bytes:
     # libdeflate takes two thirds of the time, but reads one gzip member only and trusts the size in the trailer.
-    if int.from_bytes(data[-4:], "little") <= ALWAYS_ALLOWED_BYTES:
+    trailer = data[-8:]
+    if int.from_bytes(trailer[4:], "little") <= ALWAYS_ALLOWED_BYTES and data.count(trailer) == 1:
         with suppress(deflate.DeflateError, ValueError):
             content = bytes(deflate.gzip_decompress(data))
-            if content and deflate.crc32(content) == int.from_bytes(data[-8:-4], "little"):
+            if content and deflate.crc32(content) == int.from_bytes(trailer[:4], "little"):
                 return content
     stream = Inflating(io.BytesIO(data))
     parts: list[bytes] = []
