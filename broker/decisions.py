@@ -42,11 +42,15 @@ class Decision:
         return cls(*values)
 
 
-def has_grown(history: History, decision: Decision, growth: float) -> bool:
-    """Whether the history has taken in a share `growth` of new epochs since it was searched."""
+def epochs_until_search(history: History, decision: Decision, growth: float) -> int:
+    """A search is due, at zero or less, once the history has taken in a share `growth` of new epochs."""
     # A history at its cap stops growing in length, so later epochs count too.
     later = int(np.count_nonzero(history.epochs["time_s"] > decision.searched_until_s))
-    return max(later, len(history.epochs) - decision.searched_epochs) > growth * decision.searched_epochs
+    return int(growth * decision.searched_epochs) + 1 - max(later, len(history.epochs) - decision.searched_epochs)
+
+
+def has_grown(history: History, decision: Decision, growth: float) -> bool:
+    return epochs_until_search(history, decision, growth) <= 0
 
 
 def after_search(decision: Decision, history: History, verdict: MorphologyVerdict) -> Decision:

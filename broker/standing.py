@@ -1,11 +1,10 @@
 """Where an object stands with the workers, from what Redis holds. No model is run."""
 
-import math
 from collections.abc import Sequence
 from typing import get_args
 
 from rochelobe.broker.config import Config
-from rochelobe.broker.decisions import Decision
+from rochelobe.broker.decisions import Decision, epochs_until_search
 from rochelobe.broker.entries import Entry, Key
 from rochelobe.broker.store import Store
 from rochelobe.broker.wording import label_in_words
@@ -66,9 +65,7 @@ def _published(decision: Decision) -> str:
 
 
 def _next_search(history: History, decision: Decision, growth: float) -> str:
-    later = int((history.epochs["time_s"] > decision.searched_until_s).sum())
-    new_epochs = max(later, len(history.epochs) - decision.searched_epochs)
-    needed = math.floor(growth * decision.searched_epochs) + 1 - new_epochs
+    needed = epochs_until_search(history, decision, growth)
     held = f"It has {len(history.epochs):,} epochs"
     if needed <= 0:
         return f"{held}, and a search is due: a worker makes it on the next alert, or on `rochelobe rescore`."

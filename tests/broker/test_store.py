@@ -47,7 +47,8 @@ def test_an_epoch_costs_at_most_20_bytes(config, redis_server):
         stars = judge.decide_stars(stars, {key: Cause("1", False)}, judge.is_due)
         store.finish(stars, {})
         assert (len(stars[0].history.epochs), stars[0].decision.searched_epochs) == (300, 300)
-        assert client.memory_usage(f"{config.namespace}:star:ZTF:{key.identity}", samples=0) <= 20 * 300
+        names = client.keys(f"{config.namespace}:*")  # the star, and its place in the sky index
+        assert (len(names), sum(client.memory_usage(name, samples=0) for name in names) <= 20 * 300) == (2, True)
 
 
 def test_odd_ids_stay_apart_and_are_found_again(config):

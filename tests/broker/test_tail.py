@@ -174,15 +174,22 @@ def test_the_file_is_whole_after_ctrl_c(site, tmp_path):
     assert Table.read(tmp_path / "tags.vot")["object_id"].tolist() == [RUBIN_ID]
 
 
-def test_the_subscriber_in_the_docs_runs(site):
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("docs/subscribing.md", [["a", "withdrawn"], ["b", "detached"]]),
+        ("README.md", [["a", "not_eclipsing"], ["a", "detached"], ["b", "detached"]]),
+    ],
+)
+def test_the_subscribers_in_the_docs_run(site, page, expected):
     publish(site, star("a", "not_eclipsing"), 2)
     publish(site, star("a"))
     publish(site, star("b"))
-    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/subscribing.md").read_text(), re.S)[1]
+    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.S)[1]
     code = code.replace("localhost:9092", site.config.kafka["bootstrap.servers"])
     code = code.replace("rochelobe.eb.morphology", site.config.topics.morphology)
     with subprocess.Popen([sys.executable, "-u", "-c", code], stdout=subprocess.PIPE, text=True) as process:
         try:
-            assert [process.stdout.readline().split()[:2] for _ in range(2)] == [["a", "withdrawn"], ["b", "detached"]]
+            assert [process.stdout.readline().split()[:2] for _ in expected] == expected
         finally:
             process.kill()
