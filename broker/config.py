@@ -19,6 +19,7 @@ _RESERVED_KAFKA_SETTINGS = (
     *("enable.idempotence", "acks", "request.required.acks", "delivery.report.only.error", "transactional.id"),
 )
 _OWN_SOURCE_NAMES = ("spectra", "backfill")
+_NOT_PORTABLE = re.compile(r"\\[A-Za-z]|\(\?|\[:")  # librdkafka and Python would read these differently
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -163,6 +164,15 @@ class Config(_Section):
         for stream in self.streams:
             if names.count(stream.name) > 1:
                 raise ValueError(f"the stream name {stream.name} is taken")
+            if _names_a_cluster(stream.kafka) and "group.id" not in stream.kafka:
+                raise ValueError(
+                    f"the stream {stream.name} needs a kafka.group.id that no other site uses on that cluster: "
+                    "sites that share one each get only part of the alerts"
+                )
+            if any(topic.startswith("^") and _NOT_PORTABLE.search(topic) for topic in stream.topics):
+                raise ValueError(
+                    f"a topic pattern of the stream {stream.name} is not plain POSIX: for digits write [0-9]"
+                )
             try:
                 own = [topic for topic in own_topics if stream.matches(topic)]
             except re.error as error:

@@ -2,9 +2,11 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
@@ -17,6 +19,7 @@ from rochelobe.schemas.errors import RochelobeError
 MAX_BATCH_BYTES = 64 << 20
 
 _TURN_MESSAGES = 50  # from one source before the next has its turn
+_REPORTS_TO_OUTAGE = 3
 _IDLE_SLEEP_S = 0.01
 _IDLE_RETURN_S = 0.2
 _DEFAULTS = {
@@ -42,8 +45,9 @@ class Consumers:
         self._live = [source for source in sources if not source.backfill]
         self._backfill = [source for source in sources if source.backfill]
         self._consumers: dict[str, Consumer] = {}
+        self._reports_unconnected: Counter[str] = Counter()
         for source in sources:
-            watching = {"stats_cb": partial(_record_lag, source.name)}
+            watching = {"stats_cb": partial(self._read_statistics, source.name)}
             self._consumers[source.name] = connect(Consumer, _DEFAULTS | source.kafka | _COMMITTING | watching)
         for source in sources:
             self._consumers[source.name].subscribe(source.topics)
@@ -51,6 +55,18 @@ class Consumers:
     def close(self) -> None:
         for consumer in self._consumers.values():
             consumer.close()
+
+    @property
+    def outage(self) -> str | None:
+        """A consumer that cannot connect or log in raises nothing: it just gets no messages."""
+        lost = [name for name, reports in self._reports_unconnected.items() if reports >= _REPORTS_TO_OUTAGE]
+        return f"no connection to Kafka for the streams {', '.join(lost)}" if lost else None
+
+    def _read_statistics(self, source: str, text: str) -> None:
+        statistics = json.loads(text)
+        is_connected = any(broker["state"] == "UP" for broker in statistics["brokers"].values())
+        self._reports_unconnected[source] = 0 if is_connected else self._reports_unconnected[source] + 1
+        metrics.LAG.labels(source).set(_lag(statistics))
 
     def poll(self) -> list[Received]:
         """One batch, bounded in count, bytes and time. It is empty if nothing came for a moment."""
@@ -102,8 +118,8 @@ def _is_data(source: Stream, message: Message) -> bool:
     return False
 
 
-def _record_lag(source: str, statistics: str) -> None:
-    partitions = [part for topic in json.loads(statistics)["topics"].values() for part in topic["partitions"].values()]
+def _lag(statistics: dict[str, Any]) -> int:
+    partitions = [part for topic in statistics["topics"].values() for part in topic["partitions"].values()]
     # Before a group's first commit librdkafka reports no lag, so count from the start of the partition.
     behind = [p["hi_offset"] - max(p["committed_offset"], p["lo_offset"], 0) for p in partitions if p["desired"]]
-    metrics.LAG.labels(source).set(sum(max(count, 0) for count in behind))
+    return sum(max(count, 0) for count in behind)

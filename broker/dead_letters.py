@@ -59,7 +59,10 @@ def _redrive_group(config: Config) -> dict[str, Any]:
 
 
 def _headers(message: Message) -> Headers:
-    return cast(Headers, message.headers() or [])
+    try:
+        return cast(Headers, message.headers() or [])
+    except (SystemError, UnicodeDecodeError):  # confluent-kafka cannot hand over a name that is not UTF-8
+        return []
 
 
 def notes(message: Message) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
+import tenacity
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
@@ -22,6 +23,15 @@ from rochelobe.schemas.errors import RochelobeError
 TIMEOUT_S = 15
 MAX_KAFKA_MESSAGE_BYTES = 100 << 20  # more than a consumer accepts by default, so whatever we read fits a dead letter
 DEAD_LETTER_RETENTION_DAYS = 90
+
+# What a cluster answers for a moment after a topic is made or a leader moves.
+_PASSING_ERRORS = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
 
 _Client = TypeVar("_Client", Consumer, Producer, AdminClient)
 
@@ -52,6 +62,29 @@ def observer(settings: Mapping[str, Any]) -> Iterator[Consumer]:
         yield consumer
 
 
+def _is_passing(error: BaseException) -> bool:
+    return isinstance(error, KafkaException) and error.args[0].code() in _PASSING_ERRORS
+
+
+_settling = tenacity.retry(
+    retry=tenacity.retry_if_exception(_is_passing),
+    wait=tenacity.wait_fixed(0.1),
+    stop=tenacity.stop_after_delay(TIMEOUT_S),
+    reraise=True,
+)
+
+
+@_settling
+def watermarks(consumer: Consumer, partition: TopicPartition) -> tuple[int, int]:
+    """The first offset that is kept, and the one after the last."""
+    return consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
+
+
+@_settling
+def committed(consumer: Consumer, found: list[TopicPartition]) -> list[TopicPartition]:
+    return consumer.committed(found, timeout=TIMEOUT_S) if found else []
+
+
 def partitions(consumer: Consumer, wanted: Callable[[str], bool]) -> list[TopicPartition]:
     try:
         topics = consumer.list_topics(timeout=TIMEOUT_S).topics
@@ -64,9 +97,8 @@ def lag(consumer: Consumer, source: Stream) -> int:
     """Messages of `source` that the group of `consumer` has yet to commit."""
     behind = 0
     with kafka_outages():
-        found = partitions(consumer, source.matches)
-        for partition in consumer.committed(found, timeout=TIMEOUT_S) if found else []:
-            first, end = consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
+        for partition in committed(consumer, partitions(consumer, source.matches)):
+            first, end = watermarks(consumer, partition)
             behind += max(end - max(partition.offset, first), 0)
     return behind
 

@@ -7,6 +7,7 @@ _PREFIX = "rochelobe"
 ALERTS = Counter("alerts", "Alerts and spectra, by what became of them", ["outcome"], namespace=_PREFIX)
 SEARCHES = Counter("searches", "Period searches", namespace=_PREFIX)
 FILTER_FAILURES = Counter("filter_failures", "Errors raised by a user's filter", ["filter"], namespace=_PREFIX)
+CONFLICTS = Counter("conflicts", "Writes made again because another worker came first", namespace=_PREFIX)
 TAGS = Counter("tags", "Tags delivered, repeats included", ["topic"], namespace=_PREFIX)
 LAG = Gauge("lag_messages", "Messages not yet committed in this worker's partitions", ["stream"], namespace=_PREFIX)
 OBJECTS = Gauge("objects", "Objects in Redis, estimated from a sample", ["state", "reason"], namespace=_PREFIX)

@@ -31,10 +31,10 @@ class Pairing:
         self._judge = judge
         self._sky = SkyIndex(store)
 
-    def follow_up(self, decided: Sequence[Entry], causes: Mapping[Key, Cause]) -> list[Entry]:
-        """`decided`, with the stars searched again and the pairs revised on account of its new tags."""
+    def follow_up(self, decided: Sequence[Entry], causes: Mapping[Key, Cause], everything: bool = False) -> list[Entry]:
+        """`decided`, with the stars searched again and the pairs revised for its new tags, or for `everything`."""
         entries = {entry.key: entry for entry in decided}
-        pairs = self._pairs([entry for entry in decided if entry.pending_tags], causes)
+        pairs = self._pairs([entry for entry in decided if everything or entry.pending_tags], causes)
 
         star_causes = {star: cause for (star, _), (_, cause) in pairs.items()}
         stars = self._store.load(list(star_causes))
@@ -70,7 +70,7 @@ class Pairing:
                 if history and history.position and (entry.decision.revision or arcsec <= self._radius_arcsec):
                     verdict = _verdict(star, history.position, spectrum, arcsec)
                     decision = after_pairing(entry.decision, verdict)
-                    if decision.revision > entry.decision.revision:
+                    if decision.revision:
                         changes[entry.key] = self._judge.tagger.change(entry, decision, verdict, cause)
             return changes
 

@@ -41,7 +41,7 @@ def rescore(config: Config, every_star: bool = False) -> Counter[str]:
             keys = [key for key in scanned if key and key.kind == "star"]
             causes = dict.fromkeys(keys, Cause(alert_id=None, backfill=False))
             stars = patiently(judge.decide_stars, patiently(store.load, keys), causes, is_due)
-            decided = patiently(pairing.follow_up, stars, causes)
+            decided = patiently(pairing.follow_up, stars, causes, every_star)
             publisher.add(tags := pending_tags(config, decided))
             patiently(publisher.deliver)
             patiently(store.finish, decided, {})

@@ -21,9 +21,12 @@ def schema_source(location: str | None) -> SchemaById:
     if location is None:
         return _nowhere
     if is_url(location):
-        return cache(partial(_from_registry, httpx.Client(base_url=location, timeout=_REGISTRY_TIMEOUT_S)))
+        try:
+            return cache(partial(_from_registry, httpx.Client(base_url=location, timeout=_REGISTRY_TIMEOUT_S)))
+        except httpx.InvalidURL:
+            raise RochelobeError("rubin_schemas is not a valid URL; percent-encode a password in it") from None
     if not Path(location).is_dir():
-        raise RochelobeError(f"rubin_schemas is neither a folder nor an http(s) URL: {location}")
+        raise RochelobeError(f"rubin_schemas is neither a folder nor an http(s) URL: {location.rpartition('@')[2]}")
     return cache(partial(_from_folder, _alert_schema_files(Path(location))))
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rochelobe.broker.downloads import Downloader
     from rochelobe.schemas.lamost_catalogue import Selection
 
-_URL = re.compile(r"(https?://)(?:[^/]*@)?([^?#]*)", re.IGNORECASE)
+_URL = re.compile(r"(https?://)(?:[^?]*@)?([^?#]*)", re.IGNORECASE)
 _URL_LIST_SUFFIXES = (".txt", ".list", ".lst", ".urls")
 _NOMINAL_URL_BYTES = 1 << 30  # progress counts every URL alike, since sizes are not known beforehand
 
@@ -47,10 +47,10 @@ class Sources:
 
     def __iter__(self) -> Iterator[Source]:
         for argument in self.arguments:
-            if urls := [argument] if is_url(argument) else _listed_urls(Path(argument)):
-                yield from (url for url in map(Url, urls) if not self.selection or self.selection.may_hold(url.name))
-            else:
-                yield from walk_folders([Path(argument)])
+            listed = [Url(argument)] if is_url(argument) else _download_list(Path(argument))
+            for source in listed or walk_folders([Path(argument)]):
+                if isinstance(source, Member) or not self.selection or self.selection.may_hold(source.name):
+                    yield source
 
     def total_bytes(self) -> int:
         return sum(source.size_bytes for source in self)
@@ -94,7 +94,7 @@ def fingerprint(source: Source) -> str:
     return f"{os.path.abspath(source.name)}\0{status.st_size}\0{status.st_mtime_ns}"  # noqa: PTH100
 
 
-def _listed_urls(path: Path) -> list[str]:
+def _download_list(path: Path) -> list[Source]:
     """The URLs in a download list such as LAMOST's site gives; none if `path` is something else."""
     if not path.name.lower().endswith(_URL_LIST_SUFFIXES):
         return []
@@ -104,4 +104,10 @@ def _listed_urls(path: Path) -> list[str]:
         lines = [line.strip(" \t\"',;") for line in decode_text(Member(str(path), path).read()).splitlines()]
     except UnreadableError:
         return []
-    return [line for line in lines if is_url(line)]
+    no_url = UnreadableError("not an http(s) URL")
+    listed: list[Source] = [
+        Url(line) if is_url(line) else Member(f"{path}, line {number}", no_url)
+        for number, line in enumerate(lines, 1)
+        if line and not line.startswith("#")
+    ]
+    return listed if 2 * sum(isinstance(source, Url) for source in listed) >= len(listed) else []

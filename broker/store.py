@@ -14,6 +14,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
+from rochelobe.broker import metrics
 from rochelobe.broker.config import Config, RedisSettings
 from rochelobe.broker.entries import PENDING, Change, Entry, Key, Kind, pending_fields
 from rochelobe.broker.logs import log
@@ -61,6 +62,7 @@ class Store:
             latest |= {key: Entry(key, latest[key].fields | change) for key, change in changes.items()}
             entries = self.load([key for key, done in zip(changes, stored, strict=True) if not done])
             latest |= {entry.key: entry for entry in entries}
+            metrics.CONFLICTS.inc(len(entries))
         return list(latest.values())
 
     def _compare_and_set(self, entry: Entry, guard: bytes, change: Change) -> tuple[Any, ...]:

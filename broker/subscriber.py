@@ -7,7 +7,7 @@ from typing import Literal
 
 from confluent_kafka import OFFSET_END, Consumer, Message, TopicPartition
 
-from rochelobe.broker.kafka_clients import TIMEOUT_S, partitions
+from rochelobe.broker.kafka_clients import TIMEOUT_S, committed, partitions, watermarks
 from rochelobe.broker.logs import log
 from rochelobe.schemas.errors import RochelobeError
 
@@ -53,7 +53,7 @@ def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dic
     """The offsets from `start` to the present end of each partition."""
     kept = {(p.topic, p.partition): range(*consumer.get_watermark_offsets(p, timeout=TIMEOUT_S)) for p in found}
     if start == "committed":
-        found = consumer.committed(found, timeout=TIMEOUT_S)
+        found = committed(consumer, found)
     elif start == "latest":
         found = [TopicPartition(*place, OFFSET_END) for place in kept]
     elif isinstance(start, datetime) and _can_seek_by_time(consumer):

@@ -75,7 +75,7 @@ class Worker:
         """Take one batch, if there is one. Returns its number of messages."""
         if batch := self._consumers.poll():
             self._process(batch)
-        self._health.beat()
+        self._health.beat(self._consumers.outage)
         return len(batch)
 
     def _process(self, batch: Sequence[Received]) -> None:

@@ -1,5 +1,6 @@
 """One photometric alert, whichever survey sent it."""
 
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,8 +11,12 @@ from more_itertools import map_reduce
 from rochelobe.schemas.avro_projection import Record
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import FIRST_MJD, LAST_MJD, Epochs, History, Position, Survey
+from rochelobe.schemas.times import DAY_S
 
 MAX_ID_LENGTH = 200
+MAX_DAYS_AHEAD = 7
+
+_UNIX_EPOCH_MJD = 40587
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,12 +40,17 @@ def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
     histories = {}
     for read_epochs, alike in map_reduce(alerts, lambda alert: alert.read_epochs).items():
         epochs = read_epochs(replace(alike[0].record, rows=np.concatenate([alert.record.rows for alert in alike])))
-        is_usable = epochs["time_s"] > 0
+        is_usable = (epochs["time_s"] > 0) & (epochs["time_s"] < (_latest_mjd() - FIRST_MJD) * DAY_S)
         ends = np.append(0, is_usable.cumsum())[np.cumsum([0, *(len(alert.record.rows) for alert in alike)])]
         epochs = epochs[is_usable]
         for alert, (start, end) in zip(alike, pairwise(ends.tolist()), strict=True):
             histories[alert] = History(alert.survey, alert.object_id, alert.position, epochs[start:end])
     return histories
+
+
+def _latest_mjd() -> float:
+    """A history keeps its latest epochs, so ones from the future would push out every real one."""
+    return min(_UNIX_EPOCH_MJD + time.time() / DAY_S + MAX_DAYS_AHEAD, LAST_MJD)
 
 
 def checked_id(value: object, name: str) -> str:
@@ -52,8 +62,8 @@ def checked_id(value: object, name: str) -> str:
 
 
 def checked_position(mjd: float, ra_deg: float, dec_deg: float) -> Position:
-    if not FIRST_MJD <= mjd < LAST_MJD:
-        raise UnreadableError(f"the alert's time, MJD {mjd:.10g}, is not between 1995 and 2060")
+    if not FIRST_MJD <= mjd < _latest_mjd():
+        raise UnreadableError(f"the alert's time, MJD {mjd:.10g}, is before 1995 or in the future")
     if not (-360 <= ra_deg <= 360 and -90 <= dec_deg <= 90):
         raise UnreadableError(f"the alert's position, RA {ra_deg:g} and Dec {dec_deg:g}, is not on the sky")
     return Position(float(mjd), float(ra_deg) % 360, float(dec_deg) + 0.0)  # adding zero turns -0.0 into 0.0

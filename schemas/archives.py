@@ -98,8 +98,7 @@ def _tar_members(name: str, raw: IO[bytes]) -> Iterator[Member]:
     stream = Inflating(raw)
     position = 0
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
-        while entry := tar.next():
-            tar.members.clear()  # type: ignore[attr-defined]  # or it remembers every entry
+        for entry in _entries(tar):
             file = tar.extractfile(entry) if entry.isfile() and not entry.issparse() else None
             if file is None or entry.name.rpartition("/")[2].startswith("."):
                 continue
@@ -111,6 +110,16 @@ def _tar_members(name: str, raw: IO[bytes]) -> Iterator[Member]:
             raise EOFError("a member's header cannot be read")
     while stream.read(1 << 20):  # gzip's checksum comes last
         pass
+
+
+def _entries(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    while entry := tar.next():
+        tar.members.clear()  # type: ignore[attr-defined]  # or it remembers every entry
+        yield entry
+        # tarfile would go on skipping a member's claimed size long after the file has ended.
+        while (unread_bytes := tar.offset - tar.fileobj.tell()) > 0:
+            if not tar.fileobj.read(min(unread_bytes, 1 << 20)):
+                raise EOFError("it ends inside a member")
 
 
 class Inflating(io.RawIOBase):

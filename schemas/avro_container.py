@@ -13,6 +13,8 @@ from rochelobe.schemas.errors import UnreadableError
 
 MAGIC = b"Obj\x01"
 MAX_INFLATED_BYTES = 128 << 20
+MAX_INFLATION = 20  # a batch is bounded by its size on the wire, so this bounds its memory
+ALWAYS_ALLOWED_BYTES = 256 << 10
 
 _SYNC = {"type": "fixed", "name": "sync", "size": 16}
 _HEADER = fastavro.parse_schema(
@@ -44,8 +46,8 @@ class Block:
 
 
 def read_blocks(container: bytes) -> Iterator[Block]:
-    """The blocks of one message, which may inflate to MAX_INFLATED_BYTES in all."""
-    allowed_bytes = MAX_INFLATED_BYTES
+    """The blocks of one message, inflated."""
+    allowed_bytes = min(max(MAX_INFLATION * len(container), ALWAYS_ALLOWED_BYTES), MAX_INFLATED_BYTES)
     for meta, block, _ in _raw_blocks(container):
         records = _inflate(block["data"], meta.get("avro.codec", b"null"), allowed_bytes)
         allowed_bytes -= len(records)
@@ -53,11 +55,21 @@ def read_blocks(container: bytes) -> Iterator[Block]:
 
 
 def split_blocks(container: bytes) -> Iterator[bytes]:
-    """A file of any size as small containers of one block each, fit to be messages."""
-    header = b""
-    for _, _, span in _raw_blocks(container):
-        header = header or container[: span.start]
-        yield header + container[span]
+    """A file of any size as small containers, fit to be messages, which together are at most twice as large."""
+    header, start, end = b"", 0, 0
+    fault = None
+    try:
+        for _, _, span in _raw_blocks(container):
+            header, start, end = header or container[: span.start], start or span.start, span.stop
+            if end - start >= len(header):
+                yield header + container[start:end]
+                start = end
+    except UnreadableError as error:
+        fault = error
+    if end > start:
+        yield header + container[start:end]
+    if fault:
+        raise fault
 
 
 def _raw_blocks(container: bytes) -> Iterator[tuple[dict[str, bytes], dict[str, Any], slice]]:
@@ -107,4 +119,6 @@ def _unsnap(data: bytes, allowed_bytes: int) -> bytes:
 
 def _check_size(size_bytes: int, allowed_bytes: int) -> None:
     if size_bytes > allowed_bytes:
-        raise UnreadableError(f"the message inflates to over the limit of {MAX_INFLATED_BYTES >> 20} MiB")
+        raise UnreadableError(
+            f"the message inflates to over {MAX_INFLATION} times its size, or {MAX_INFLATED_BYTES >> 20} MiB"
+        )

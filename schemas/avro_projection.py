@@ -164,6 +164,8 @@ class Projection:
         if schema["type"] == "map":
             self._emit(_TEXT, _NO_COLUMN)
         self._compile(schema["items" if schema["type"] == "array" else "values"], path, depth + 1)
+        if all(operation in (_NEW_ROW, _MARK) for operation, _, _ in self._steps[start + 1 :]):
+            raise UnreadableError("the Avro schema has an array whose items take no bytes, so that it need never end")
         self._emit(_NEXT_ITEM, depth, start)
         block[2] = len(self._steps)
 
@@ -197,7 +199,6 @@ def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_column
     rows = np.empty((64, n_columns))
     n_rows = 0
     items_left = np.zeros(MAX_SCHEMA_DEPTH + 1, np.int64)
-    items_allowed = data.size - at  # nulls take no bytes, so running out of bytes would never end an array of them
     step = 0
     while step < len(program):
         operation, first, second = program[step, 0], program[step, 1], program[step, 2]
@@ -229,12 +230,9 @@ def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_column
         elif operation == _JUMP:
             step = first
         elif operation == _BLOCK:
-            if not -items_allowed <= number <= items_allowed:
-                return _TRUNCATED, rows
             if number < 0:
                 _, at = _read_long(data, at)  # the block's size in bytes
             items_left[first] = abs(number)
-            items_allowed -= abs(number)
             if number == 0:
                 step = second
         elif operation == _NEXT_ITEM:

@@ -37,6 +37,10 @@ def read_file(member: Member) -> Iterator[Message | Spectrum | LightCurve | Unus
     elif data.startswith(avro_container.MAGIC):
         yield from map(Message, avro_container.split_blocks(data))
     elif member.name.endswith(_FINK_VALUE):
+        if not isinstance(member.content, Path):
+            raise UnreadableError(
+                f"a Fink message needs its {_FINK_KEY} file beside it on disk: unpack or download both"
+            )
         key_path = Path(member.name.removesuffix(_FINK_VALUE) + _FINK_KEY)
         yield Message(data, Member(str(key_path), key_path).read())
     elif data[0] == 0:

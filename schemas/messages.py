@@ -67,7 +67,7 @@ def _blocks(value: bytes, key: bytes, schema_by_id: SchemaById) -> Iterator[Bloc
         yield from avro_container.read_blocks(value)
     elif b'"fields"' in key:  # before Rubin's test, since a Fink value may begin with a zero byte too
         yield Block(key, 1, value)
-    elif value[0] == 0 and len(value) > _REGISTRY_PREFIX_BYTES:
+    elif value[0] == 0 and len(value) > _REGISTRY_PREFIX_BYTES and value[1] < 0x80:  # an id is a positive int32
         schema = schema_by_id(int.from_bytes(value[1:_REGISTRY_PREFIX_BYTES]))
         yield Block(schema, 1, value[_REGISTRY_PREFIX_BYTES:])
     else:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import kubernetes_validate
@@ -12,6 +13,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from rochelobe.broker import metrics
 from rochelobe.broker.config import load_config
 from rochelobe.broker.tagging import Tagger
+from tests.support.alerts import ztf_message
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 ALARMS = yaml.safe_load((DEPLOY / "monitoring/alarms.yaml").read_text())["groups"][0]["rules"]
@@ -26,6 +28,17 @@ def test_a_config_loads_and_its_stream_finds_its_topic(path, monkeypatch):
     assert sum(map(config.streams[0].matches, ["ztf_20260101_programid1", "lsst-alerts-v11", "given"])) == 1
     assert not config.streams[0].matches("ztf_20260101_programid2")
     assert config.monitoring.host == "127.0.0.1" or path.parent.name in ("compose", "kubernetes")
+
+
+def test_librdkafka_reads_the_shipped_patterns_as_we_do(site):
+    streams = [stream for path in DEPLOY.rglob("*.toml") for stream in tomllib.loads(path.read_text())["streams"]]
+    patterns = {topic for stream in streams for topic in stream["topics"] if topic.startswith("^")}
+    site.configure(streams=[{"name": "shipped", "topics": sorted(patterns)}])
+    with site.worker() as worker:
+        for topic in ("ztf_20270101_programid1", "lsst-alerts-v11"):
+            site.create_topic(topic)
+            site.feed(worker, [ztf_message(object_id=topic)], topic)
+    assert len(site.histories()) == len(patterns) == 2
 
 
 def test_compose_publishes_only_on_loopback_and_mounts_files_that_exist():
@@ -52,7 +65,7 @@ def test_both_images_end_as_no_root():
 
 def test_the_dashboard_and_the_alarms_ask_only_for_metrics_that_exist():
     panels = json.loads((DEPLOY / "monitoring/dashboard.json").read_text())["panels"]
-    queries = [panel["targets"][0]["expr"] for panel in panels] + [alarm["expr"] for alarm in ALARMS]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]] + [alarm["expr"] for alarm in ALARMS]
     asked = {
         re.sub("_(total|sum|bucket)$", "", name) for query in queries for name in re.findall(r"rochelobe_\w+", query)
     }

@@ -29,6 +29,11 @@ def classify(
     from rochelobe.broker.printing import as_row, printer
     from rochelobe.schemas.verdicts import TAG_LABELS
 
+    known = None
+    if catalogue:
+        from rochelobe.schemas.catalogues import read_catalogue
+
+        known = read_catalogue(catalogue)
     sources = options.choose_sources(paths, pause, only, classes, min_snr)
     refusals = options.Refusals()
     verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs), refusals)
@@ -36,10 +41,7 @@ def classify(
         tagged = (verdict for verdict in verdicts if verdict.label in TAG_LABELS)
         verdicts = iter(sorted(tagged, key=lambda v: -sum(v.probabilities.get(label, 0) for label in TAG_LABELS)))
     rows: Iterable[dict[str, Any]] = map(as_row, verdicts)
-    if catalogue:
-        from rochelobe.schemas.catalogues import read_catalogue
-
-        known = read_catalogue(catalogue)
+    if known:
         rows = (row | {"known_as": known.match(row["ra_deg"], row["dec_deg"])} for row in rows)
     print_row = printer(output_format, ["known_as"] if catalogue else [])
     for row in rows:

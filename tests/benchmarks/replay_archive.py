@@ -14,7 +14,7 @@ import psutil
 from astropy.io import fits
 from isal import igzip
 
-from rochelobe.broker.kafka_clients import observer, partitions
+from rochelobe.broker.kafka_clients import observer, partitions, watermarks
 from rochelobe.schemas.spectrum_files import read_spectra
 from tests.benchmarks.services import DATA, catch_up, cpu_s, memory_mb, running_worker, servers
 
@@ -52,7 +52,7 @@ def build_archive(folder, n_spectra):
 def _sent(site):
     with observer(site.config.kafka) as consumer:
         found = partitions(consumer, site.config.topics.spectra_backfill.__eq__)
-        return sum(consumer.get_watermark_offsets(partition)[1] for partition in found)
+        return sum(watermarks(consumer, partition)[1] for partition in found)
 
 
 def _replay(site, folder, worker, kill_at=None):

@@ -104,6 +104,11 @@ def test_candidates_are_ranked_and_known_ones_marked(data, tmp_path):
     ]
 
 
+def test_a_wrong_catalogue_is_refused_before_the_work(tmp_path):
+    done = rochelobe("classify", tmp_path / "absent.fits", "--candidates", "--catalogue", tmp_path / "typo.csv")
+    assert ("typo.csv" in done.stderr, "absent.fits" in done.stderr) == (True, False)
+
+
 def test_many_files_on_two_processes_keep_their_order(tmp_path):
     contents = {f"{number:04}.avro": ztf_message(object_id=f"{number:04}") for number in range(1300)}
     (tmp_path / "night.tar").write_bytes(tarball(contents, compressed=False))

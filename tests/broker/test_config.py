@@ -29,6 +29,8 @@ def load(tmp_path):
         (HOME + STREAM * 2, "name ztf is taken"),
         (HOME + STREAM.replace("^ztf_.*_programid1$", "^.*"), "own topics"),
         (HOME + STREAM.replace("^ztf_", "^("), "pattern of the stream ztf"),
+        (HOME + STREAM.replace('"^ztf_.*_programid1$"', r"'^ztf_\d+'"), "not plain POSIX"),
+        (HOME + STREAM + 'kafka.bootstrap.servers = "survey:1"', "needs a kafka.group.id"),
         ("[kafka]", "needs bootstrap.servers"),
         (HOME + "oops\n", "line 3"),
     ],
@@ -45,11 +47,13 @@ def test_a_misspelt_kafka_setting_is_named(load):
 
 def test_secrets_come_from_the_environment_and_stay_with_their_cluster(load, monkeypatch):
     monkeypatch.setenv("SECRET", "hunter2$")
-    other = '[[streams]]\nname = "other"\ntopics = ["a"]\nkafka."bootstrap.servers" = ["a:1", "b:1"]\n'
+    other = (
+        '[[streams]]\nname = "other"\ntopics = ["a"]\nkafka."bootstrap.servers" = ["a:1", "b:1"]\nkafka.group.id = "us"'
+    )
     config = load(HOME + 'sasl.password = "${SECRET}"\n[redis]\npassword = "${SECRET}"\n' + STREAM + other, "utf-8-sig")
     here, there, *_ = config.sources
     assert (here.kafka["sasl.password"], here.kafka["group.id"]) == ("hunter2$", "rochelobe.ztf")
-    assert there.kafka == {"bootstrap.servers": "a:1,b:1", "group.id": "rochelobe.other"}
+    assert there.kafka == {"bootstrap.servers": "a:1,b:1", "group.id": "us"}
     assert "hunter2" not in repr(config)
 
 

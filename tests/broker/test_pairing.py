@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from rochelobe.broker.config import Config
 from rochelobe.broker.entries import Key
+from rochelobe.broker.rescore import rescore
 from rochelobe.broker.sky_index import SkyIndex
 from rochelobe.broker.store import Store
 from rochelobe.models.simulation.alerts import encode_ztf_alert, ztf_alerts
@@ -55,6 +56,11 @@ def test_an_eclipsing_cv_is_found_whichever_comes_first_and_can_be_withdrawn(sit
         }
         assert tags[-1]["period_days"] == pytest.approx(PERIOD_DAYS, rel=1e-4)
         assert (tags[-1]["separation_arcsec"], tags[-1]["backfill"]) == (pytest.approx(2, abs=0.3), not spectrum_first)
+
+        site.configure(filters=[{"name": "late", "labels": ["eclipsing_cv"]}])
+        site.create_topic(late := site.config.filter_topics["late"])
+        assert rescore(site.config, every_star=True)["tags"] == 2
+        assert len(site.messages(late)) == 1
 
         site.feed(worker, [spectrum("star", "on", 2)])
     assert site.tags("eclipsing_cv")[-1]["label"] == "not_eclipsing_cv"

@@ -103,6 +103,13 @@ def test_downloads_retry_resume_pause_and_keep_tokens_secret(site, tmp_path):
     assert sent(site) == Counter([*map(str, range(40)), "one"])
 
 
+def test_a_download_list_names_its_other_lines_and_a_data_file_is_no_list(tmp_path):
+    (tmp_path / "list.txt").write_text("http://localhost/1\nftp://localhost/2\n")
+    (tmp_path / "data.txt").write_text("http://localhost/about\n4000 1\n4001 2\n")
+    names = [source.name for source in Sources([str(tmp_path / "list.txt"), str(tmp_path / "data.txt")])]
+    assert names == ["http://localhost/1", f"{tmp_path}/list.txt, line 2", f"{tmp_path}/data.txt"]
+
+
 def test_a_failed_download_does_not_finish_a_half_sent_tarball(site):
     whole = night(range(300))
     answers = [(200, whole[: len(whole) // 2], {}), (403, b"", {}), (200, whole, {})]

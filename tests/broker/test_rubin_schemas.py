@@ -3,7 +3,8 @@ import pytest
 from rochelobe.broker.local_services import free_port
 from rochelobe.broker.outage import OutageError
 from rochelobe.broker.rubin_schemas import schema_source
-from rochelobe.schemas.errors import UnreadableError
+from rochelobe.broker.sources import Url
+from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from tests.support.alerts import known_schemas
 from tests.support.web import Registry, web_server
 
@@ -20,6 +21,13 @@ def test_only_the_registrys_own_no_is_final():
         assert schemas(1100) == known_schemas(1100)
         with pytest.raises(OutageError, match="HTTP 503"):
             schemas(1101)
+
+
+@pytest.mark.parametrize("url", ["https://user:hunter2/x@localhost", "htps://user:hunter2@localhost"])
+def test_a_mistyped_url_does_not_show_the_password(url):
+    with pytest.raises(RochelobeError) as raised:
+        schema_source(url)
+    assert "hunter2" not in str(raised.value) + Url(url.replace("htps", "https")).name
 
 
 def test_an_outage_does_not_show_the_password():

@@ -117,6 +117,7 @@ def test_two_clusters_one_behind_scram_and_a_new_nightly_topic(apache_kafka, sit
     monkeypatch.setenv("SURVEY_PASSWORD", SCRAM_PASSWORD)
     secured = {
         "bootstrap.servers": f"127.0.0.1:{apache_kafka.sasl_port}",
+        "group.id": f"{site.namespace}-secured",
         "security.protocol": "SASL_PLAINTEXT",
         "sasl": {"mechanism": "SCRAM-SHA-512", "username": SCRAM_USER, "password": "${SURVEY_PASSWORD}"},
         "topic.metadata.refresh.interval.ms": 500,
@@ -125,7 +126,7 @@ def test_two_clusters_one_behind_scram_and_a_new_nightly_topic(apache_kafka, sit
         other = Installation(site.path.parent, other_cluster, "redis://unused", is_embedded=True)
         streams = [
             {"name": "secured", "topics": [f"^ztf_{site.namespace}_"], "kafka": secured},
-            {"name": "other", "topics": [other.alerts_topic], "kafka": other_cluster},
+            {"name": "other", "topics": [other.alerts_topic], "kafka": other_cluster | {"group.id": "other"}},
         ]
         site.configure(streams=streams)
         with site.worker() as worker:
@@ -134,6 +135,25 @@ def test_two_clusters_one_behind_scram_and_a_new_nightly_topic(apache_kafka, sit
             site.create_topic(next_night := site.alerts_topic.replace("0101", "0102"))
             site.feed(worker, [ztf_message(object_id="second night")], next_night)
     assert site.histories().keys() == {"first night", "other cluster", "second night"}
+
+
+def test_a_stream_that_cannot_log_in_fails_the_health_check(apache_kafka, install):
+    refused = {"bootstrap.servers": f"127.0.0.1:{apache_kafka.sasl_port}", "security.protocol": "SASL_PLAINTEXT"}
+    login = {"sasl": {"mechanism": "SCRAM-SHA-512", "username": SCRAM_USER, "password": "wrong"}, "group.id": "us"}
+    quick, port = {"statistics.interval.ms": 300}, free_port()
+    streams = [{"name": "survey", "topics": ["alerts"], "kafka": refused | login | quick}]
+    with install(streams=streams, kafka=quick, monitoring={"port": port}).worker() as worker:
+        wait_for(
+            lambda: worker.step() or httpx.get(f"http://127.0.0.1:{port}/health").text.endswith("streams survey\n")
+        )
+        assert httpx.get(f"http://127.0.0.1:{port}/health").status_code == 503
+        assert httpx.get(f"http://127.0.0.1:{port}/alive").status_code == 200
+
+
+def test_a_header_name_that_is_not_text_does_not_stop_the_worker(site):
+    with site.worker() as worker:
+        site.feed(worker, [b"?"], headers=[(b"\xff", b"")])
+    assert [letter.value() for letter in site.dead_letters()] == [b"?"]
 
 
 def test_the_command_serves_metrics_logs_no_secret_and_stops_on_sigterm(install, redis_server):

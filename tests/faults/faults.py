@@ -45,23 +45,27 @@ def worker_removed_mid_batch(harness, random):
 
 
 def two_workers_on_one_star(harness, random):
-    """One is held between reading a star and deciding on it, while the other moves the star on."""
+    """Both have read their stars before either writes, so one must find its copy stale."""
     workers = [harness.worker(name) for name in "ab"]
-    for worker, seconds in zip(workers, random.sample([0, 2], 2), strict=True):
-        worker.arm(victim.stall_at, "search", seconds)
     wait_for(lambda: harness.members() == 2)
+    before = sum(worker.conflicts() for worker in workers)
+    for worker, seconds in zip(workers, random.sample([2, 2.2], 2), strict=True):
+        worker.arm(victim.stall_at, "redis round trip", seconds, 1)
     harness.send_round()
     for worker in workers:
         worker.wait_for("stalled")
     harness.drain()
+    assert sum(worker.conflicts() for worker in workers) > before
     assert workers[1].end(signal.SIGTERM) == 0
 
 
 def batch_slower_than_the_poll_interval(harness, random):
-    worker = harness.worker()
+    worker, log = harness.worker(), harness.folder / "a.log"
+    evictions = log.read_text().count("MAXPOLL")
     worker.arm(victim.stall_at, random.choice(["search", "publish", "commit"]), victim.POLL_INTERVAL_S + 2)
     harness.send_round()
     worker.wait_for("stalled")
+    wait_for(lambda: log.read_text().count("MAXPOLL") > evictions)
 
 
 def kafka_killed(harness, random):

@@ -40,7 +40,7 @@ class Harness(ExitStack):
             self.redis.url,
             rubin_schemas=self.enter_context(web_server(self.registry)),
             kafka=impatient,
-            worker={"batch_size": 40},
+            worker={"batch_size": 40, "batch_wait_s": 0.2},
             filters=[{"name": "all"}],
         )
         self.topic = self.site.alerts_topic
@@ -81,6 +81,14 @@ class Harness(ExitStack):
             wait_for(lambda: patience()(lag, consumer, source) == 0 or not worker.process.is_alive(), timeout_s=240)
         assert worker.process.is_alive(), (self.folder / "a.log").read_text()[-3000:]
 
+    def check_nothing_is_owed(self):
+        """After each fault, since later alerts on the same stars would make up for it."""
+        site = self.site
+        for name, entry in site.entries().items():
+            assert not entry.pending_tags, f"a tag of {name} is still pending"
+            if entry.history and has_grown(entry.history, entry.decision, site.config.worker.search_growth):
+                assert why_not_searchable(light_curve(entry.history)), f"the search of {name} never ran"
+
     def compare_with_undisturbed_run(self):
         self.drain()
         for worker in self.workers.values():
@@ -97,10 +105,6 @@ class Harness(ExitStack):
 
         assert site.histories() == calm.histories(), "epochs were lost"
         assert _origins(site) == _origins(calm), "dead letters were lost"
-        for name, entry in site.entries().items():
-            assert not entry.pending_tags, f"a tag of {name} is still pending"
-            if entry.history and has_grown(entry.history, entry.decision, site.config.worker.search_growth):
-                assert why_not_searchable(light_curve(entry.history)), f"the search of {name} never ran"
         _check_revisions(site)
         _check_pairs(site)
         for installation in (site, calm):

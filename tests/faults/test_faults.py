@@ -20,6 +20,7 @@ def survive(names, kafka, folder, seed, commits_early=False):
             print(name, flush=True)
             (KILLS | OTHERS)[name](harness, random)
             harness.drain()
+            harness.check_nothing_is_owed()
         harness.compare_with_undisturbed_run()
         return harness.site.tags()
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import re
 import signal
 import time
 from pathlib import Path
@@ -57,6 +58,10 @@ class Victim:
     def outage(self):
         reply = httpx.get(f"http://127.0.0.1:{self.port}/health")
         return reply.text if reply.status_code == 503 else ""
+
+    def conflicts(self):
+        metrics = httpx.get(f"http://127.0.0.1:{self.port}/metrics").text
+        return float(re.search(r"(?m)^rochelobe_conflicts_total (.*)", metrics)[1])
 
     def end(self, how=signal.SIGKILL):
         if self.process.is_alive():
@@ -115,13 +120,13 @@ def signal_at(inbox, step, after, skip, how):
     _once(step, act, skip)
 
 
-def stall_at(inbox, step, seconds):
+def stall_at(inbox, step, seconds, skip=0):
     def act(call):
         inbox.send("stalled")
         time.sleep(seconds)
         return call()
 
-    _once(step, act)
+    _once(step, act, skip)
 
 
 def cut_power_at(inbox, step, redis_pid, redis_folder, seed):

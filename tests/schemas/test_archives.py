@@ -45,6 +45,13 @@ def test_a_tarball_without_closing_zeros_is_whole():
     assert outcomes(unpack(Member("t.tar", tarball({"a": NOISE}, False)[: 512 + 5120]))) == {"a": NOISE}
 
 
+@pytest.mark.parametrize("name", ["a", ".hidden"])
+def test_a_size_beyond_the_end_is_not_waited_for(name):
+    header = tarfile.TarInfo(name)
+    header.size = 2**60
+    assert "truncated" in outcomes(unpack(Member("t.tar", header.tobuf(tarfile.GNU_FORMAT) + bytes(1024))))["t.tar"]
+
+
 def test_bombs_are_refused():
     zeros = gzip.compress(bytes(8 << 20), 1) * 100
     assert "times its size" in outcomes([Member("a.gz", zeros)])["a.gz"]

@@ -63,13 +63,14 @@ def as_cell(value):
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy"])
 def test_containers_of_many_alerts_in_each_codec(codec):
-    records = [{"diaSource": rubin_row(diaSourceId=number)} for number in range(1, 30)]
+    records = [{"diaSource": rubin_row(diaSourceId=number)} for number in range(1, 300)]
     file = container(RUBIN_SCHEMA, records, codec, sync_interval=500)
     messages = list(split_blocks(file))
-    assert 1 < len(messages) < len(records)
+    assert len(messages) > 1
+    assert sum(map(len, messages)) < 2 * len(file)
     for sent in ([file], messages):
         ids = [alert.alert_id for message in sent for alert in decode(message, None, known_schemas)]
-        assert ids == [str(number) for number in range(1, 30)]
+        assert ids == [str(number) for number in range(1, 300)]
 
 
 def test_one_bad_record_does_not_lose_the_others():
@@ -103,7 +104,7 @@ _types = st.recursive(
         lambda pair: st.sampled_from(
             [
                 (
-                    {"type": "array", "items": ["null", pair[0]] if isinstance(pair[0], dict) else pair[0]},
+                    {"type": "array", "items": ["null", "long" if pair[0] == "null" else pair[0]]},
                     st.lists(pair[1], max_size=3),
                 ),
                 ({"type": "map", "values": pair[0]}, st.dictionaries(st.text(max_size=3), pair[1], max_size=3)),
@@ -116,7 +117,7 @@ _types = st.recursive(
 
 @given(_types, st.sampled_from(list(_leaves)), st.data())
 def test_the_projection_reads_what_fastavro_wrote(unwanted, leaf, data):
-    fields = [{"name": "skipped", "type": unwanted[0]}, {"name": "cell", "type": leaf}]
+    fields = [{"name": "skipped", "type": unwanted[0]}, {"name": "cell", "type": [leaf]}]
     rows_type = {"type": "array", "items": {"type": "record", "name": "row", "fields": fields}}
     top = [{"name": "rows", "type": rows_type}, {"name": "id", "type": "long"}, {"name": "padding", "type": "bytes"}]
     schema = {"type": "record", "name": "top", "fields": top}
@@ -155,6 +156,7 @@ def _doubling_schema():
 
 _huge = schemaless("long", 2**60)
 _nulls = {"type": "array", "items": "null"}
+_nothing = {"type": "fixed", "name": "nothing", "size": 0}
 _REFUSED = {
     "json": (lambda: b'{"objectId": "ZTF"}', "not an alert"),
     "unknown id": (lambda: rubin_message(schema_id=1), "no schema 1"),
@@ -167,7 +169,11 @@ _REFUSED = {
     "codec": (lambda: forged(RUBIN_SCHEMA, b"", codec="rar"), "codec"),
     "long header": (lambda: b"Obj\x01\x02" + _huge, "beyond its end"),
     "long bytes": (lambda: forged(alert_schema("bytes"), _huge), "beyond its end"),
-    "endless nulls": (lambda: forged(alert_schema(_nulls), _huge), "beyond its end"),
+    "endless nulls": (lambda: forged(alert_schema(_nulls), _huge), "take no bytes"),
+    "endless nothing": (lambda: forged(alert_schema(_nulls | {"items": _nothing}), _huge), "must be a positive"),
+    "long array": (lambda: forged(alert_schema(_nulls | {"items": "long"}), _huge + bytes(99)), "beyond its end"),
+    "negative id": (lambda: rubin_message(schema_id=2**32 - 1), "not an alert"),
+    "small bomb": (lambda: forged(RUBIN_SCHEMA, _deflated_zeros(1 << 20), codec="deflate"), "20 times its size"),
     "endless records": (lambda: forged(RUBIN_SCHEMA, b"", count=2**60), "over 10,000 records"),
     "many rows": (lambda: rubin_message(forced=[{}] * 60_000), "over 50,000 rows"),
     "recursive": (lambda: forged(alert_schema(["null", "alert"]), b""), "recursive"),

@@ -44,6 +44,7 @@ def test_time_is_barycentric_and_at_mid_exposure(exptime, half_s):
         {"ssdistnr": 2.0},
         {"fid": 9},
         {"jd": float("nan")},
+        {"jd": 2472000.0},
         {"jd": 2500000.0},
         {"magpsf": None, "diffmaglim": 0.0},
         {"magpsf": None, "diffmaglim": -999.0},
@@ -81,7 +82,7 @@ def test_triage_names_what_it_drops(change, skip):
 @pytest.mark.parametrize(
     ("message", "complaint"),
     [
-        (ztf_message(ztf_row(jd=2600000.0)), "not between 1995 and 2060"),
+        (ztf_message(ztf_row(jd=2472000.0)), "in the future"),
         (ztf_message(ztf_row(dec=float("nan"))), "not on the sky"),
         (ztf_message(object_id=""), "objectId must be"),
         (ztf_message(object_id="x" * 5000), "objectId must be"),
