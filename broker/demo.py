@@ -11,20 +11,20 @@ import tomli_w
 from confluent_kafka import Consumer, Message, Producer
 from more_itertools import constrained_batches, interleave_evenly
 
-from rochelobe.broker.census import SAMPLE_SIZE, take_census
+from rochelobe.broker.archives.feed import encode_files, spectrum_message
+from rochelobe.broker.archives.offline import Refuse
 from rochelobe.broker.config import Config
-from rochelobe.broker.dead_letters import notes
-from rochelobe.broker.feed import encode_files, spectrum_message
-from rochelobe.broker.kafka_clients import TIMEOUT_S, connect, observer
+from rochelobe.broker.display.printing import Row
+from rochelobe.broker.kafka.clients import TIMEOUT_S, connect, observer
+from rochelobe.broker.kafka.dead_letters import notes
+from rochelobe.broker.kafka.publisher import Outgoing, Publisher
+from rochelobe.broker.kafka.subscriber import read_topics
+from rochelobe.broker.kafka.subscription import tag_topics
 from rochelobe.broker.local_services import embedded_kafka, local_redis
-from rochelobe.broker.offline import Refuse
-from rochelobe.broker.printing import Row
 from rochelobe.broker.progress import progress_bar
-from rochelobe.broker.publisher import Outgoing, Publisher
-from rochelobe.broker.store import Store
-from rochelobe.broker.subscriber import read_topics
-from rochelobe.broker.subscription import tag_topics
-from rochelobe.broker.worker import Worker
+from rochelobe.broker.state.census import SAMPLE_SIZE, take_census
+from rochelobe.broker.state.store import Store
+from rochelobe.broker.stream.worker import Worker
 from rochelobe.models.simulation.alerts import encode_ztf_alert, ztf_alerts
 from rochelobe.models.simulation.sky import simulate_sky
 from rochelobe.models.simulation.spectra import simulate_spectra

@@ -17,7 +17,7 @@ from confluent_kafka import Producer
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from rochelobe.broker.kafka_clients import TIMEOUT_S
+from rochelobe.broker.kafka.clients import TIMEOUT_S
 from rochelobe.schemas.errors import RochelobeError
 
 _START_TIMEOUT_S = 60

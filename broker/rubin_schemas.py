@@ -7,8 +7,8 @@ from pathlib import Path
 import httpx
 from fastavro.schema import SchemaParseException, load_schema, to_parsing_canonical_form
 
+from rochelobe.broker.archives.sources import is_url
 from rochelobe.broker.outage import OutageError
-from rochelobe.broker.sources import is_url
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.messages import SchemaById
 

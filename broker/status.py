@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rochelobe.broker.census import take_census
 from rochelobe.broker.config import Config
-from rochelobe.broker.kafka_clients import lag, observer
+from rochelobe.broker.kafka.clients import lag, observer
 from rochelobe.broker.outage import OutageError
-from rochelobe.broker.store import Store
+from rochelobe.broker.state.census import take_census
+from rochelobe.broker.state.store import Store
 
 
 def read_status(config: Config, store: Store) -> dict[str, Any]:

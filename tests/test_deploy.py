@@ -12,7 +12,7 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import load_config
-from rochelobe.broker.tagging import Tagger
+from rochelobe.broker.stream.tagging import Tagger
 from tests.support.alerts import ztf_message
 
 DEPLOY = Path(__file__).parents[1] / "deploy"

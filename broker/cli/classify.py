@@ -25,8 +25,8 @@ def classify(
     jobs: options.JobsOption = options.CORES,
 ) -> None:
     """Classify alert files, spectrum files and tables, with no services."""
-    from rochelobe.broker.offline import Options, classify_files
-    from rochelobe.broker.printing import as_row, printer
+    from rochelobe.broker.archives.offline import Options, classify_files
+    from rochelobe.broker.display.printing import as_row, printer
     from rochelobe.schemas.verdicts import TAG_LABELS
 
     known = None

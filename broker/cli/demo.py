@@ -26,9 +26,9 @@ def demo(
     stop_on_signals()
     say("Starting Redis, Kafka and a worker on this machine. The first run also compiles the period search.")
     from rochelobe.broker.demo import Show, local_installation, play, untagged_star
+    from rochelobe.broker.display.printing import TAG_COLUMNS, printer
+    from rochelobe.broker.kafka.subscription import tag_topics
     from rochelobe.broker.logs import start_logging
-    from rochelobe.broker.printing import TAG_COLUMNS, printer
-    from rochelobe.broker.subscription import tag_topics
 
     start_logging(logging.ERROR)
     refusals = options.Refusals()

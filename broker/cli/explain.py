@@ -29,10 +29,10 @@ def explain(
     cv_model: Annotated[Path | None, typer.Option(help="With --file: a model folder for spectra.")] = None,
 ) -> None:
     """Show one object's verdict, or what it waits for, and plot the evidence."""
+    from rochelobe.broker.archives.offline import Options
+    from rochelobe.broker.archives.sources import Sources
     from rochelobe.broker.config import load_config
-    from rochelobe.broker.explain import explain_files, explain_stored
-    from rochelobe.broker.offline import Options
-    from rochelobe.broker.sources import Sources
+    from rochelobe.broker.display.explain import explain_files, explain_stored
 
     refusals = options.Refusals()
     if files:
@@ -48,7 +48,7 @@ def explain(
         explanation = explain_stored(load_config(config_file), identity, survey)
     print(*map(printable, explanation.lines(datetime.now(UTC))), sep="\n", flush=True)
     if plot:
-        from rochelobe.broker.explain_plot import write_plot
+        from rochelobe.broker.display.explain_plot import write_plot
 
         path = output or Path(explanation.file_name)
         options.say(f"Wrote {path}" if write_plot(explanation, path) else "There is nothing to plot")

@@ -29,7 +29,7 @@ def _installation(config_file: Path) -> "Config":
 def run(config_file: ConfigOption = DEFAULT_CONFIG) -> None:
     """Run a worker until it is stopped. For more load, run more."""
     config = _installation(config_file)
-    from rochelobe.broker.worker import Worker
+    from rochelobe.broker.stream.worker import Worker
 
     with Worker(config) as worker:
         for stopping in (signal.SIGINT, signal.SIGTERM):
@@ -51,7 +51,7 @@ def replay(
 ) -> None:
     """Feed LAMOST or ZTF archives to the workers. Run it again to resume."""
     config = _installation(config_file)
-    from rochelobe.broker import replay
+    from rochelobe.broker.archives import replay
 
     sources = options.choose_sources(paths, pause, only, classes, min_snr)
     progress_file = progress_file or platformdirs.user_state_path("rochelobe") / "replay.sqlite"
@@ -67,8 +67,8 @@ def status(
 ) -> None:
     """Show each stream's lag, what became of the alerts, and what the objects wait for."""
     config = _installation(config_file)
+    from rochelobe.broker.state.store import Store
     from rochelobe.broker.status import as_text, read_status
-    from rochelobe.broker.store import Store
 
     with closing(Store(config)) as store:
         report = read_status(config, store)
@@ -83,7 +83,7 @@ def rescore(
 ) -> None:
     """Judge stored stars with the configured model and all their epochs, and publish what changed."""
     config = _installation(config_file)
-    from rochelobe.broker import rescore
+    from rochelobe.broker.stream import rescore
 
     counts = rescore.rescore(config, every_star)
     say(f"Looked at {counts['stars']:,} stars and published {counts['tags']:,} tags")
@@ -93,7 +93,7 @@ def rescore(
 def list_dead_letters(config_file: ConfigOption = DEFAULT_CONFIG) -> None:
     """Print the reason and origin of each dead letter not yet re-driven, as JSON lines."""
     config = _installation(config_file)
-    from rochelobe.broker.dead_letters import list_dead_letters
+    from rochelobe.broker.kafka.dead_letters import list_dead_letters
 
     for letter in list_dead_letters(config):
         print(json.dumps(letter))
@@ -103,6 +103,6 @@ def list_dead_letters(config_file: ConfigOption = DEFAULT_CONFIG) -> None:
 def redrive(config_file: ConfigOption = DEFAULT_CONFIG) -> None:
     """Hand the dead letters back to the workers, once their cause is fixed."""
     config = _installation(config_file)
-    from rochelobe.broker.dead_letters import redrive
+    from rochelobe.broker.kafka.dead_letters import redrive
 
     say(f"Handed {redrive(config):,} dead letters back to the workers")

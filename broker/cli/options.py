@@ -12,7 +12,7 @@ import typer
 from rochelobe.schemas.text import printable
 
 if TYPE_CHECKING:
-    from rochelobe.broker.sources import Sources
+    from rochelobe.broker.archives.sources import Sources
 
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 DEFAULT_CONFIG = Path("rochelobe.toml")
@@ -48,7 +48,7 @@ MinSnrOption = Annotated[float | None, typer.Option(help="With --only: the least
 def choose_sources(
     arguments: list[str], pause_s: float, only: Path | None, classes: list[str] | None, min_snr: float | None
 ) -> "Sources":
-    from rochelobe.broker.sources import Sources
+    from rochelobe.broker.archives.sources import Sources
 
     if only is None:
         if classes or min_snr is not None:

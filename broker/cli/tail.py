@@ -60,11 +60,11 @@ def tail(
     if output and output_format != Format.table:
         raise typer.BadParameter("the ending of --output chooses the file's format, so leave out --format")
     from rochelobe.broker.config import Config, load_config
-    from rochelobe.broker.kafka_clients import observer
+    from rochelobe.broker.display.printing import TAG_COLUMNS, printer
+    from rochelobe.broker.kafka.clients import observer
+    from rochelobe.broker.kafka.subscriber import LEAN_READING, Start, read_topics
+    from rochelobe.broker.kafka.subscription import chosen, read_tags, tag_topics
     from rochelobe.broker.logs import start_logging
-    from rochelobe.broker.printing import TAG_COLUMNS, printer
-    from rochelobe.broker.subscriber import LEAN_READING, Start, read_topics
-    from rochelobe.broker.subscription import chosen, read_tags, tag_topics
     from rochelobe.filters.tag_filters import Rule
 
     start_logging(logging.WARNING)
@@ -75,7 +75,7 @@ def tail(
     stop = threading.Event()
     with ExitStack() as stack:
         if output:
-            from rochelobe.broker.tag_table import table_file
+            from rochelobe.broker.display.tag_table import table_file
 
             for stopping in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # end between rows, and write the file
                 stack.callback(signal.signal, stopping, signal.signal(stopping, lambda *_: stop.set()))

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rochelobe.broker.printing import probability
-from rochelobe.broker.subscription import Tag, is_withdrawn, subject_of
+from rochelobe.broker.display.printing import probability
+from rochelobe.broker.kafka.subscription import Tag, is_withdrawn, subject_of
 from rochelobe.schemas.sky import direction
 
 PAGE_SIZE = 24

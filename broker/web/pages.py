@@ -13,14 +13,14 @@ from markupsafe import Markup
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
-from rochelobe.broker import wording
 from rochelobe.broker.config import Config
-from rochelobe.broker.ephemeris import next_eclipses
-from rochelobe.broker.printing import probability
-from rochelobe.broker.standing import find_entries, standing, why_never_stored
+from rochelobe.broker.display import wording
+from rochelobe.broker.display.ephemeris import next_eclipses
+from rochelobe.broker.display.printing import probability
+from rochelobe.broker.display.standing import find_entries, standing, why_never_stored
+from rochelobe.broker.kafka.subscription import Tag, is_withdrawn, kind_of
+from rochelobe.broker.state.store import Store
 from rochelobe.broker.status import read_status
-from rochelobe.broker.store import Store
-from rochelobe.broker.subscription import Tag, is_withdrawn, kind_of
 from rochelobe.broker.web.index import PAGE_SIZE, Query, TagIndex
 from rochelobe.broker.web.positions import parse_position
 from rochelobe.broker.web.watching import CachedStatus, TagReader

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rochelobe.broker.config import Config
-from rochelobe.broker.kafka_clients import observer
+from rochelobe.broker.kafka.clients import observer
+from rochelobe.broker.kafka.subscriber import LEAN_READING, read_topics
+from rochelobe.broker.kafka.subscription import Tag, read_tags, tag_topics
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import OutageError, patience
-from rochelobe.broker.subscriber import LEAN_READING, read_topics
-from rochelobe.broker.subscription import Tag, read_tags, tag_topics
 from rochelobe.broker.web.index import TagIndex
 from rochelobe.schemas.errors import RochelobeError
 

@@ -11,8 +11,8 @@ import time
 import pandas as pd
 import psutil
 
-from rochelobe.broker.offline import Options, classify_files
-from rochelobe.broker.sources import Sources
+from rochelobe.broker.archives.offline import Options, classify_files
+from rochelobe.broker.archives.sources import Sources
 from rochelobe.models.morphology_model import BATCH_SIZE, load_model
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from tests.benchmarks import plain, spectrum_archive

@@ -14,7 +14,7 @@ import psutil
 from astropy.io import fits
 from isal import igzip
 
-from rochelobe.broker.kafka_clients import observer, partitions, watermarks
+from rochelobe.broker.kafka.clients import observer, partitions, watermarks
 from rochelobe.schemas.spectrum_files import read_spectra
 from tests.benchmarks.services import DATA, catch_up, cpu_s, memory_mb, running_worker, servers
 

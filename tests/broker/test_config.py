@@ -1,7 +1,7 @@
 import pytest
 
 from rochelobe.broker.config import load_config
-from rochelobe.broker.publisher import Publisher
+from rochelobe.broker.kafka.publisher import Publisher
 from rochelobe.schemas.errors import RochelobeError
 
 HOME = '[kafka]\nbootstrap.servers = "127.0.0.1:1"\n'

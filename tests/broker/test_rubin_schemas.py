@@ -1,9 +1,9 @@
 import pytest
 
+from rochelobe.broker.archives.sources import Url
 from rochelobe.broker.local_services import free_port
 from rochelobe.broker.outage import OutageError
 from rochelobe.broker.rubin_schemas import schema_source
-from rochelobe.broker.sources import Url
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from tests.support.alerts import known_schemas
 from tests.support.web import Registry, web_server

@@ -16,12 +16,12 @@ from typer.testing import CliRunner
 
 from rochelobe.broker.cli import app
 from rochelobe.broker.cli.tail import parse_time
-from rochelobe.broker.kafka_clients import observer
+from rochelobe.broker.display.tag_table import table_file
+from rochelobe.broker.kafka.clients import observer
+from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
+from rochelobe.broker.kafka.subscriber import read_topics
+from rochelobe.broker.kafka.subscription import chosen, is_withdrawn
 from rochelobe.broker.local_services import embedded_kafka
-from rochelobe.broker.publisher import WITHDRAWN_HEADER
-from rochelobe.broker.subscriber import read_topics
-from rochelobe.broker.subscription import chosen, is_withdrawn
-from rochelobe.broker.tag_table import table_file
 from rochelobe.filters.tag_filters import Rule
 from rochelobe.schemas.errors import RochelobeError
 from tests.support.tags import CAUSE, pair, publish, spectrum, star, tag

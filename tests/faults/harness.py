@@ -6,12 +6,12 @@ from contextlib import ExitStack
 
 import tomli_w
 
-from rochelobe.broker.dead_letters import notes
-from rochelobe.broker.decisions import has_grown
-from rochelobe.broker.kafka_clients import lag, observer
+from rochelobe.broker.kafka.clients import lag, observer
+from rochelobe.broker.kafka.dead_letters import notes
 from rochelobe.broker.local_services import free_port, local_redis
 from rochelobe.broker.outage import patience
-from rochelobe.broker.rescore import rescore
+from rochelobe.broker.state.decisions import has_grown
+from rochelobe.broker.stream.rescore import rescore
 from rochelobe.filters.gate import why_not_searchable
 from rochelobe.schemas.history import light_curve
 from rochelobe.schemas.tags import WITHDRAWALS, decode_tag

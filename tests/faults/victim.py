@@ -10,14 +10,14 @@ from pathlib import Path
 
 import httpx
 
-from rochelobe.broker import worker
 from rochelobe.broker.cli.operate import run
-from rochelobe.broker.consumers import Consumers
-from rochelobe.broker.judge import Judge
+from rochelobe.broker.kafka.consumers import Consumers
+from rochelobe.broker.kafka.publisher import Publisher
 from rochelobe.broker.outage import OutageError
-from rochelobe.broker.pairing import Pairing
-from rochelobe.broker.publisher import Publisher
-from rochelobe.broker.store import Store
+from rochelobe.broker.state.store import Store
+from rochelobe.broker.stream import worker
+from rochelobe.broker.stream.judge import Judge
+from rochelobe.broker.stream.pairing import Pairing
 
 # Everything between poll and commit. The last two strike inside a step: between writes, and with tags in flight.
 STEPS = {

@@ -14,11 +14,11 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, ResourceType
 
 from rochelobe.broker.config import load_config
-from rochelobe.broker.entries import HISTORY
-from rochelobe.broker.kafka_clients import MAX_KAFKA_MESSAGE_BYTES, create_topics, lag, observer
-from rochelobe.broker.store import Store
-from rochelobe.broker.subscriber import read_topics
-from rochelobe.broker.worker import Worker
+from rochelobe.broker.kafka.clients import MAX_KAFKA_MESSAGE_BYTES, create_topics, lag, observer
+from rochelobe.broker.kafka.subscriber import read_topics
+from rochelobe.broker.state.entries import HISTORY
+from rochelobe.broker.state.store import Store
+from rochelobe.broker.stream.worker import Worker
 from rochelobe.schemas.tags import decode_tag
 
 ROCHELOBE = str(Path(sys.executable).with_name("rochelobe"))

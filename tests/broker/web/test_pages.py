@@ -9,10 +9,10 @@ import psutil
 import pytest
 from selenium.webdriver.common.by import By
 
-from rochelobe.broker.entries import Key
-from rochelobe.broker.judge import Judge
 from rochelobe.broker.local_services import free_port
-from rochelobe.broker.store import Store
+from rochelobe.broker.state.entries import Key
+from rochelobe.broker.state.store import Store
+from rochelobe.broker.stream.judge import Judge
 from rochelobe.broker.web.server import serving
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.spectrum_alert import encode_spectrum

@@ -1,0 +1,1 @@
+"""Files and downloads: classified on the spot, or replayed to the workers."""

@@ -1,0 +1,1 @@
+"""Verdicts for people: lines, tables, explanations and plots."""

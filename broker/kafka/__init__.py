@@ -1,0 +1,1 @@
+"""Kafka: clients, the worker's consumers and publisher, dead letters, and reading tags back."""

@@ -1,0 +1,75 @@
+"""Tags as a subscriber takes them: checked, chosen, and with the highest revision winning."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from confluent_kafka import Message
+from fastavro.validation import validate
+
+from rochelobe.broker.config import Config
+from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
+from rochelobe.schemas.avro_container import MAGIC
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.own_avro import own_schema
+from rochelobe.schemas.tags import WITHDRAWALS, decode_tag
+
+KINDS = ("morphology", "cv", "eclipsing_cv")
+
+Tag = dict[str, Any]
+
+
+def tag_topics(config: Config) -> list[str]:
+    return [getattr(config.topics, kind) for kind in KINDS]
+
+
+def kind_of(tag: Mapping[str, Any]) -> str:
+    return str(tag["tag_id"]).partition("/")[0]
+
+
+def subject_of(tag: Mapping[str, Any]) -> str:
+    """What all the revisions of one tag share."""
+    return str(tag["tag_id"]).rpartition("/")[0]
+
+
+def is_withdrawn(tag: Mapping[str, Any]) -> bool:
+    return tag["label"] in WITHDRAWALS or bool(tag.get("withdrawn"))
+
+
+def read_tag(message: Message) -> Tag:
+    """With `withdrawn` added if the message says that the tag has left a filter's topic."""
+    value = message.value() or b""
+    tag = decode_tag(value)
+    # Checking takes longer than decoding, and Avro's own schema has done it already.
+    if kind_of(tag) not in KINDS or not (value.startswith(MAGIC) or _has_its_fields(tag)):
+        raise UnreadableError("not a tag: its fields are not those of any kind that we publish")
+    return tag | {"withdrawn": True} if WITHDRAWN_HEADER in dict(message.headers() or ()) else tag
+
+
+def _has_its_fields(tag: Tag) -> bool:
+    return bool(validate(tag, own_schema(f"{kind_of(tag)}_tag"), raise_errors=False))
+
+
+def read_tags(messages: Iterable[Message], refuse: Callable[[str, str], None]) -> Iterator[tuple[Tag, int]]:
+    """Each tag with the time at which it was published, in milliseconds since 1970."""
+    for message in messages:
+        try:
+            yield read_tag(message), message.timestamp()[1]
+        except UnreadableError as error:
+            refuse(f"{message.topic()}, partition {message.partition()}, offset {message.offset()}", str(error))
+
+
+def chosen(tags: Iterable[Tag], wants: Callable[[Tag], bool]) -> Iterator[Tag]:
+    """Wanted tags, less repeats and revisions already overtaken. One that was passed on is also taken back."""
+    highest: dict[str, int] = {}
+    standing: set[str] = set()
+    for tag in tags:
+        subject = subject_of(tag)
+        if tag["revision"] <= highest.get(subject, 0):
+            continue
+        highest[subject] = tag["revision"]
+        if not wants(tag):
+            if subject not in standing:
+                continue
+            tag = tag | {"withdrawn": True}
+        (standing.discard if is_withdrawn(tag) else standing.add)(subject)
+        yield tag

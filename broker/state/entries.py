@@ -1,0 +1,74 @@
+"""One object as it is stored: a hash of its history, the decision on it, and tags that await delivery."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, cast
+
+from rochelobe.broker.state.decisions import Decision
+from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.history import History, Survey, light_curve
+from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.sky import direction
+from rochelobe.schemas.tags import decode_tag
+
+HISTORY, DECISION, LAST_TAG = b"history", b"decision", b"tag"
+PENDING, _ROUTES = b"pending:", b"routes:"  # each followed by a revision
+
+Kind = Literal["star", "spectrum", "pair"]
+
+
+class Key(NamedTuple):
+    kind: Kind
+    survey: str
+    identity: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: Key
+    fields: dict[bytes, bytes]
+
+    @cached_property
+    def history(self) -> History | None:
+        data = self.fields.get(HISTORY)
+        return History.from_bytes(cast(Survey, self.key.survey), self.key.identity, data) if data else None
+
+    @cached_property
+    def decision(self) -> Decision:
+        return Decision.from_bytes(self.fields.get(DECISION))
+
+    @property
+    def curve(self) -> LightCurve | None:
+        """As a search would see it."""
+        return replace(light_curve(self.history), is_cv=self.decision.as_cv) if self.history else None
+
+    @property
+    def last_tag(self) -> bytes | None:
+        """Kept for spectra only."""
+        return self.fields.get(LAST_TAG)
+
+    @property
+    def direction(self) -> Floats | None:
+        if self.history and (position := self.history.position):
+            return direction(position.ra_deg, position.dec_deg)
+        tag = decode_tag(self.last_tag) if self.last_tag else {}
+        return None if None in (tag.get("ra_deg"), tag.get("dec_deg")) else direction(tag["ra_deg"], tag["dec_deg"])
+
+    @cached_property
+    def pending_tags(self) -> dict[int, bytes]:
+        """Stored but not known to be delivered, by revision."""
+        return {int(name[len(PENDING) :]): tag for name, tag in self.fields.items() if name.startswith(PENDING)}
+
+    def routes(self, revision: int) -> dict[str, bool]:
+        """The filters' topics that a pending tag also goes to, and whether it is a withdrawal there."""
+        routes: dict[str, bool] = json.loads(self.fields.get(_ROUTES + b"%d" % revision, b"{}"))
+        return routes
+
+
+Change = dict[bytes, bytes]
+
+
+def pending_fields(revision: int, tag: bytes = b"", routes: Mapping[str, bool] | None = None) -> Change:
+    return {PENDING + b"%d" % revision: tag, _ROUTES + b"%d" % revision: json.dumps(routes).encode()}

@@ -1,0 +1,1 @@
+"""The worker and the steps of a batch."""

@@ -1,0 +1,66 @@
+"""Sort a batch of messages into histories to merge, spectra to classify, and what cannot be read."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from more_itertools import constrained_batches
+
+from rochelobe.broker.kafka.consumers import Received
+from rochelobe.broker.state.entries import Key
+from rochelobe.filters.triage import Skip, triage
+from rochelobe.schemas.alert import Alert
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.history import History
+from rochelobe.schemas.messages import SchemaById, decode
+from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.tags import Cause
+
+_ROWS_AT_ONCE = 4000  # enough to spread the cost of each array operation, and still in the cache
+
+
+@dataclass(slots=True)
+class Intake:
+    histories: dict[Key, list[History]] = field(default_factory=dict)
+    spectra: dict[Key, Spectrum] = field(default_factory=dict)
+    causes: dict[Key, Cause] = field(default_factory=dict)  # the last message to touch each object
+    sent_at_s: dict[Key, float] = field(default_factory=dict)
+    unreadable: list[tuple[Received, str]] = field(default_factory=list)
+    outcomes: Counter[str] = field(default_factory=Counter)
+
+    def note(self, key: Key, alert_id: str, received: Received, outcome: str) -> None:
+        self.causes[key] = Cause(alert_id, received.source.backfill)
+        self.sent_at_s[key] = received.message.timestamp()[1] / 1000
+        self.outcomes[outcome] += 1
+
+
+def take_in(batch: Iterable[Received], schema_by_id: SchemaById) -> Intake:
+    intake = Intake()
+    alerts = _alerts(batch, schema_by_id, intake)
+    for group in constrained_batches(
+        alerts, _ROWS_AT_ONCE, get_len=lambda pair: len(pair[0].record.rows), strict=False
+    ):
+        for (alert, received), history in zip(group, triage([alert for alert, _ in group]), strict=True):
+            if isinstance(history, Skip):
+                intake.outcomes[f"skipped_{history.name}"] += 1
+            else:
+                key = Key("star", alert.survey, alert.object_id)
+                intake.histories.setdefault(key, []).append(history)
+                intake.note(key, alert.alert_id, received, "stored")
+    return intake
+
+
+def _alerts(batch: Iterable[Received], schema_by_id: SchemaById, intake: Intake) -> Iterator[tuple[Alert, Received]]:
+    """The photometric alerts. Spectra, and what cannot be read, go straight into `intake`."""
+    for received in batch:
+        try:
+            for item in decode(received.message.value() or b"", received.message.key(), schema_by_id):
+                if isinstance(item, Alert):
+                    yield item, received
+                else:
+                    key = Key("spectrum", item.survey or "", item.spectrum_id)
+                    intake.spectra[key] = item
+                    intake.note(key, item.spectrum_id, received, "spectrum")
+        except UnreadableError as error:
+            intake.unreadable.append((received, str(error)))
+            intake.outcomes["dead_letter"] += 1

@@ -1,0 +1,95 @@
+"""Join the two streams: a star that eclipses, under the spectrum of a CV.
+
+Each side enters the sky index before its verdict is stored and looks for the other afterwards, so of two workers at
+least one sees both. The join is driven by pending tags, which outlive a crash.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from rochelobe.broker.config import Config
+from rochelobe.broker.state.decisions import after_pairing
+from rochelobe.broker.state.entries import DECISION, Change, Entry, Key, Kind
+from rochelobe.broker.state.sky_index import SkyIndex
+from rochelobe.broker.state.store import Store
+from rochelobe.broker.stream.judge import Judge
+from rochelobe.schemas.history import Position
+from rochelobe.schemas.tags import Cause, EclipsingCv
+from rochelobe.schemas.verdicts import MORPHOLOGIES
+
+_Pair = tuple[Key, Key]  # star and spectrum
+
+_SIDES: tuple[tuple[Kind, Kind], ...] = (("star", "spectrum"), ("spectrum", "star"))
+
+# Positions wander from alert to alert, and a pair once tagged must still be found to be withdrawn.
+_REACH = 2
+
+
+class Pairing:
+    def __init__(self, config: Config, store: Store, judge: Judge) -> None:
+        self._radius_arcsec = config.worker.match_radius_arcsec
+        self._store = store
+        self._judge = judge
+        self._sky = SkyIndex(store)
+
+    def follow_up(self, decided: Sequence[Entry], causes: Mapping[Key, Cause], everything: bool = False) -> list[Entry]:
+        """`decided`, with the stars searched again and the pairs revised for its new tags, or for `everything`."""
+        entries = {entry.key: entry for entry in decided}
+        pairs = self._pairs([entry for entry in decided if everything or entry.pending_tags], causes)
+
+        star_causes = {star: cause for (star, _), (_, cause) in pairs.items()}
+        stars = self._store.load(list(star_causes))
+        is_cv = self._judge.has_cv_spectrum(stars)
+        stars = self._judge.decide_stars(stars, star_causes, lambda star: star.decision.as_cv != is_cv[star.key])
+        entries |= {entry.key: entry for entry in stars}
+
+        # A star searched again may have other spectra, whose pairs change too.
+        pairs = self._pairs([star for star in stars if star.pending_tags], star_causes) | pairs
+        return [*entries.values(), *self._revise(pairs)]
+
+    def _pairs(self, news: Sequence[Entry], causes: Mapping[Key, Cause]) -> dict[_Pair, tuple[float, Cause]]:
+        pairs = {}
+        for kind, other in _SIDES:
+            directions = {e.key: towards for e in news if e.key.kind == kind and (towards := e.direction) is not None}
+            for key, around in self._sky.near(other, directions, _REACH * self._radius_arcsec).items():
+                for found, arcsec in around.items():
+                    pairs[(key, found) if kind == "star" else (found, key)] = (arcsec, causes[key])
+        return pairs
+
+    def _revise(self, pairs: Mapping[_Pair, tuple[float, Cause]]) -> list[Entry]:
+        by_key = {
+            Key("pair", star.survey, f"{star.identity}/{cv.survey}/{cv.identity}"): (star, cv) for star, cv in pairs
+        }
+
+        def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
+            changes = {}
+            for entry in entries:
+                # Read after the pair itself, so that nothing older than its last revision can be seen.
+                star, spectrum = self._store.load(by_key[entry.key])
+                arcsec, cause = pairs[by_key[entry.key]]
+                history = star.history
+                if history and history.position and (entry.decision.revision or arcsec <= self._radius_arcsec):
+                    verdict = _verdict(star, history.position, spectrum, arcsec)
+                    decision = after_pairing(entry.decision, verdict)
+                    if decision.revision:
+                        changes[entry.key] = self._judge.tagger.change(entry, decision, verdict, cause)
+            return changes
+
+        return self._store.update(self._store.load(list(by_key)), DECISION, propose)
+
+
+def _verdict(star: Entry, position: Position, spectrum: Entry, separation_arcsec: float) -> EclipsingCv:
+    shown = star.decision
+    is_both = shown.label in MORPHOLOGIES and spectrum.decision.label == "cv_candidate"
+    return EclipsingCv(
+        object_id=star.key.identity,
+        survey=star.key.survey,
+        spectrum_id=spectrum.key.identity,
+        spectrum_survey=spectrum.key.survey or None,
+        ra_deg=position.ra_deg,
+        dec_deg=position.dec_deg,
+        separation_arcsec=round(separation_arcsec, 2),
+        label="eclipsing_cv" if is_both else "not_eclipsing_cv",
+        morphology=shown.label,
+        period_days=shown.period_days,
+        primary_minimum_jd=shown.primary_minimum_jd,
+    )

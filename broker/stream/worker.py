@@ -1,0 +1,129 @@
+"""The worker: one loop over batches, and the one function that owns the order of delivery."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import Self, TypeVar
+
+from rochelobe.broker import metrics
+from rochelobe.broker.config import Config
+from rochelobe.broker.kafka.clients import create_topics
+from rochelobe.broker.kafka.consumers import Consumers, Received
+from rochelobe.broker.kafka.dead_letters import dead_letter
+from rochelobe.broker.kafka.publisher import Outgoing, Publisher, pending_tags
+from rochelobe.broker.logs import log
+from rochelobe.broker.outage import patience
+from rochelobe.broker.rubin_schemas import schema_source
+from rochelobe.broker.state.census import take_census
+from rochelobe.broker.state.entries import Entry
+from rochelobe.broker.state.store import Store
+from rochelobe.broker.stream.health import Health, serving
+from rochelobe.broker.stream.intake import Intake, take_in
+from rochelobe.broker.stream.judge import Judge
+from rochelobe.broker.stream.pairing import Pairing
+from rochelobe.models import cv, morphology
+from rochelobe.models.card import read_card
+
+_REPORT_EVERY_S = 60
+
+_Result = TypeVar("_Result")
+
+
+class Worker:
+    def __init__(self, config: Config) -> None:
+        self.stop = threading.Event()
+        self.outcomes: Counter[str] = Counter()
+        self._config = config
+        self._health = Health()
+        self._patiently = patience(self.stop, self._health.beat)
+        self._schema_by_id = schema_source(config.rubin_schemas)
+        self._publisher = Publisher(config)
+        with ExitStack() as stack:
+            self.store = stack.enter_context(closing(Store(config)))
+            if not config.redis.allow_data_loss:
+                self.store.check_durability()
+            self._judge = Judge(config, self.store)
+            self._pairing = Pairing(config, self.store, self._judge)
+            create_topics(config)
+            if config.monitoring.port:
+                stack.enter_context(serving(self._health, config.monitoring.host, config.monitoring.port))
+            self._consumers = stack.enter_context(closing(Consumers(config.sources, config.worker)))
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def run(self) -> None:
+        """Until `stop` is set, which lets the batch in hand finish."""
+        _load_models(self._config)
+        metrics.ALERTS.labels("dead_letter")  # from zero, or Prometheus would miss the first ones
+        log.info("started", streams=[source.name for source in self._config.sources])
+        report_at_s = 0.0
+        while not self.stop.is_set():
+            self.step()
+            if time.monotonic() >= report_at_s:
+                self._report()
+                report_at_s = time.monotonic() + _REPORT_EVERY_S
+        log.info("stopped", **self.outcomes)
+
+    def step(self) -> int:
+        """Take one batch, if there is one. Returns its number of messages."""
+        if batch := self._consumers.poll():
+            self._process(batch)
+        self._health.beat(self._consumers.outage)
+        return len(batch)
+
+    def _process(self, batch: Sequence[Received]) -> None:
+        """Merge, decide, publish, commit. A crash after any line loses nothing: the batch comes again."""
+        judge = self._judge
+        intake = self._stage("decode", lambda: take_in(batch, self._schema_by_id))
+        stars = self._stage("merge", lambda: judge.merge(intake.histories))
+        decided = self._stage("search", lambda: judge.decide_stars(stars, intake.causes, judge.is_due))
+        decided += self._stage("spectra", lambda: judge.decide_spectra(intake.spectra, intake.causes))
+        decided = self._stage("pairs", lambda: self._pairing.follow_up(decided, intake.causes))
+        tags = pending_tags(self._config, decided)
+        self._publisher.add([*tags, *(dead_letter(self._config, *letter) for letter in intake.unreadable)])
+        self._stage("publish", self._publisher.deliver)
+        self._stage("finish", lambda: self.store.finish(decided, intake.outcomes))
+        self._consumers.commit(batch)
+        self._record(intake, decided, tags)
+
+    def _stage(self, name: str, work: Callable[[], _Result]) -> _Result:
+        with metrics.STAGE_SECONDS.labels(name).time():
+            return self._patiently(work)
+
+    def _record(self, intake: Intake, decided: Sequence[Entry], tags: Sequence[Outgoing]) -> None:
+        self.outcomes += intake.outcomes
+        for outcome, count in intake.outcomes.items():
+            metrics.ALERTS.labels(outcome).inc(count)
+        for tag in tags:
+            metrics.TAGS.labels(tag.topic).inc()
+        for entry in decided:
+            if entry.pending_tags and entry.key in intake.causes and not intake.causes[entry.key].backfill:
+                metrics.TAG_DELAY_SECONDS.observe(time.time() - intake.sent_at_s[entry.key])
+        if intake.unreadable:
+            log.warning("dead letters", count=len(intake.unreadable), first_reason=intake.unreadable[0][1])
+
+    def _report(self) -> None:
+        log.info("alerts so far", **self.outcomes)
+        if self._config.monitoring.port:
+            census = self._stage("census", lambda: take_census(self.store))
+            metrics.REDIS_MEMORY.set(self._patiently(self.store.memory_share))
+            metrics.OBJECTS.clear()
+            for state, count in census.items():
+                metrics.OBJECTS.labels(*state).set(count)
+
+
+def _load_models(config: Config) -> None:
+    """So that a bad folder stops the worker at once and the first batch is not slow."""
+    log.info("CV model", version=cv.load_model(config.models.cv).card.version)
+    if config.streams:
+        model = morphology.load_model(config.models.morphology)
+        log.info("morphology model", version=model.card.version, device=model.device)
+    elif config.models.morphology:  # a worker for spectra alone does without TensorFlow
+        read_card(config.models.morphology, "morphology")
