@@ -23,7 +23,8 @@ from rochelobe.schemas.verdicts import CvVerdict
 Regime = Literal["resolved", "coarse"]
 REGIMES: tuple[Regime, ...] = ("resolved", "coarse")
 
-BATCH = 64  # the arrays of a batch stay in the processor's cache
+BATCH = 128
+BATCH_SCRATCH_BYTES = 24 << 20
 COARSE_STEP_PIXELS = 6  # samples 9 Angstrom apart at H-alpha cannot tell a disc's lines from a star's
 MIN_COVERAGE = 0.25
 MIN_SIGNAL_TO_NOISE = 2.0
@@ -52,6 +53,8 @@ def _load(folder: Path, card_json: str) -> CvModel:
     if card.recipe not in RECIPES:
         raise RochelobeError(f"{folder} was made by recipe {card.recipe!r}; this version knows {', '.join(RECIPES)}")
     names, _ = feature_table(prepare(np.ones((1, N_PIXELS)), np.array([False])), card.recipe)
+    # Once glibc has freed a block this big, it keeps each batch's memory for the next. That saves a tenth of the time.
+    np.empty(BATCH_SCRATCH_BYTES, np.uint8)
     boosters = {}
     for regime in REGIMES:
         if missing := {f"{regime}_{name}" for name in ("threshold", "slope", "intercept")} - card.settings.keys():
@@ -96,8 +99,10 @@ def judgeable(prepared: Prepared) -> Bools:
 
 
 def prepare_spectra(spectra: Sequence[Spectrum]) -> tuple[Floats, list[Regime], Prepared]:
-    fluxes, steps = zip(*map(resample, spectra), strict=True)
-    resampled, coarse = np.stack(fluxes), np.array(steps) > COARSE_STEP_PIXELS
+    resampled, steps = np.empty((len(spectra), N_PIXELS)), np.empty(len(spectra))
+    for row, spectrum in enumerate(spectra):
+        resampled[row], steps[row] = resample(spectrum)
+    coarse = steps > COARSE_STEP_PIXELS
     return resampled, ["coarse" if flag else "resolved" for flag in coarse], prepare(resampled, coarse)
 
 

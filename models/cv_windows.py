@@ -89,16 +89,23 @@ def prepare(resampled: Floats, coarse: Bools) -> Prepared:
     """`coarse` marks the rows that were interpolated from samples far apart."""
     used = resampled[:, USED]
     typical = median(np.abs(used[:, ::7]))
-    flux = (used / typical[:, None]).clip(-FLUX_LIMIT, FLUX_LIMIT).astype(np.float32)
-    good = ~np.isnan(flux)
-    sums, counts = np.zeros((len(flux), N_USED + 1)), np.zeros((len(flux), N_USED + 1), np.int16)
-    np.cumsum(np.where(good, flux, 0), axis=1, dtype=float, out=sums[:, 1:])
-    np.cumsum(good, axis=1, dtype=np.int16, out=counts[:, 1:])
+    flux = np.divide(used, typical[:, None], out=np.empty(used.shape, np.float32))
+    flux.clip(-FLUX_LIMIT, FLUX_LIMIT, out=flux)
+    sums, counts = _running_totals(flux)
     blocks = median(flux.reshape(len(flux), -1, BLOCK))
     continuum = _running_median(blocks, CONTINUUM_BLOCKS)
     sigma, grain = _noise(flux, sums, counts, coarse)
     level = np.maximum(continuum, LEVEL_FLOOR_SIGMAS * sigma)
     return Prepared(flux, sums, counts, blocks, level, sigma, median(continuum / sigma), grain)
+
+
+def _running_totals(flux: Floats32) -> tuple[Floats, Array]:
+    """Worked in place, since fresh arrays of this size cost more than the arithmetic."""
+    good = ~np.isnan(flux)
+    sums, counts = np.zeros((len(flux), N_USED + 1)), np.zeros((len(flux), N_USED + 1), np.int16)
+    np.copyto(sums[:, 1:], flux, where=good)
+    counts[:, 1:] = good
+    return sums.cumsum(axis=1, out=sums), counts.cumsum(axis=1, dtype=np.int16, out=counts)
 
 
 def _running_median(values: Array, width: int) -> Array:
@@ -122,6 +129,9 @@ def _noise(flux: Array, sums: Floats, counts: Array, coarse: Bools) -> tuple[Arr
 
 
 def _regional_noise(flux: Array, lag: int) -> Array:
-    curvature = np.full_like(flux, np.nan)
-    curvature[:, lag:-lag] = np.abs(2 * flux[:, lag:-lag] - flux[:, : -2 * lag] - flux[:, 2 * lag :])
+    curvature = 2 * flux
+    curvature[:, lag:] -= flux[:, :-lag]
+    curvature[:, :-lag] -= flux[:, lag:]
+    curvature[:, :lag] = curvature[:, -lag:] = np.nan
+    np.abs(curvature, out=curvature)
     return median(curvature.reshape(len(flux), N_REGIONS, -1)) * np.float32(SECOND_DIFFERENCE_TO_SIGMA)

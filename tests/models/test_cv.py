@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rochelobe.models.card import SHIPPED_MODELS
-from rochelobe.models.cv import classify_spectra, load_model
+from rochelobe.models.cv import BATCH, classify_spectra, load_model
 from rochelobe.models.simulation.spectra import simulate_spectra
 from rochelobe.models.simulation.spectral_sources import CVS, sketched_star
 from rochelobe.models.simulation.spectrographs import long_slit, prism
@@ -78,7 +78,7 @@ def test_only_a_candidate_carries_its_spectrum():
 
 
 def test_a_verdict_does_not_depend_on_its_batch():
-    spectra = [spectrum for _, spectrum in SKY[:70]]
+    spectra = [spectrum for _, spectrum in SKY[: BATCH + 2]]
     spectra[3] = replace(CV, wavelength_angstrom=GRID[::10], flux=CV.flux[::10])
     spectra[4] = replace(CV, flux=CV.flux * np.nan)
     assert classify_spectra(spectra) == [classify_spectra([spectrum])[0] for spectrum in spectra]
