@@ -83,7 +83,7 @@ def _without_twins(search: Search, probabilities: Floats) -> Floats:
     """A white dwarf and its donor never give two like eclipses: such a fold has twice the period."""
     models = search.candidates["model"][1::2]
     moved = probabilities[1::2] * (models[:, SECONDARY] > TWIN_DEPTH_RATIO * models[:, PRIMARY])
-    return probabilities + np.column_stack([moved, -moved]).ravel()
+    return np.asarray(probabilities + np.column_stack([moved, -moved]).ravel())
 
 
 def _pool(search: Search, probabilities: Floats) -> tuple[int, float, list[float]]:

@@ -58,8 +58,8 @@ def folded_trial(path: Path) -> Trial:
     for row in rows.to_dict("records"):
         flux = np.array(row["flux"], float)
         mjd = (np.random.default_rng(0).permutation(len(flux)) + row["phase"]) * row["period_days"]
-        band, error, is_limit = np.full(len(flux), ""), np.full(len(flux), np.nan), np.zeros(len(flux), bool)
-        curve = LightCurve(row["object_id"], mjd, band, flux, error, is_limit, period_days=row["period_days"])
+        band, unknown, is_limit = np.full(len(flux), ""), np.full(len(flux), np.nan), np.zeros(len(flux), bool)
+        curve = LightCurve(row["object_id"], mjd, band, flux, unknown, is_limit, period_days=row["period_days"])
         trial.append((curve, row["label"]))
     return trial
 

@@ -40,7 +40,9 @@ def plot_morphology(
     figures = {
         "epochs": _epochs_figure(table),
         "reliability": _reliability_figure({name: pd.concat(steps) for name, steps in growth.items()}),
-        "gallery": _gallery_figure({name: steps[-1].assign(star=stars) for name, steps in growth.items()}),
+        "gallery": _gallery_figure(
+            {name: steps[-1].assign(star=pd.Series(stars, dtype=object)) for name, steps in growth.items()}
+        ),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, figure in figures.items():
