@@ -10,6 +10,9 @@ from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD
 
 FAINTEST_FLUX = 0.01  # of the maximum: depths are reported to 5 magnitudes
+# The fit's own errors leave out spots and the misfit of its shape. These two were set on simulated binaries.
+ERROR_INFLATION = 1.3
+SHAPE_ERROR_WIDTHS = 0.012
 CLEAR_SIGMAS = 3.0
 MIN_IN_SECONDARY = 2.0  # epochs
 SPOT_SHIFT_WIDTHS = 0.25  # spots can move a minimum by this share of the eclipse's half-width
@@ -66,16 +69,18 @@ def fold(search: Search, row: int) -> Folded:
 
 
 def measure_orbit(search: Search, row: int, folded: Folded) -> Orbit:
-    """The errors are those of the fit, and the minimum is the one nearest to the middle of the epochs."""
+    """The minimum is the one nearest to the middle of the epochs."""
     series, candidate = search.series, search.candidates[row]
     model, errors, period = candidate["model"], candidate["errors"], 1 / float(candidate["frequency"])
     primary, secondary, maximum = extremes(model)
     first_minimum = model[fit.PHASE] - round(model[fit.PHASE])
+    floor = SHAPE_ERROR_WIDTHS * np.exp(model[fit.LOG_WIDTH])
+    phase_err, drift_err = np.hypot(ERROR_INFLATION * errors[[fit.PHASE, fit.DRIFT]], floor).tolist()
     return Orbit(
         period_days=period,
-        period_err_days=float(errors[fit.DRIFT]) / series.span_days * period**2,
+        period_err_days=drift_err / series.span_days * period**2,
         primary_minimum_jd=float(MJD_ZERO_JD + series.middle_mjd + first_minimum * period),
-        primary_minimum_err_days=float(errors[fit.PHASE]) * period,
+        primary_minimum_err_days=phase_err * period,
         primary_depth_mag=_magnitudes(maximum, primary),
         secondary_depth_mag=_magnitudes(maximum, secondary) if candidate["in_secondary"] > 0.5 else None,
         secondary_phase=_secondary_phase(candidate),

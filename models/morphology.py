@@ -68,13 +68,19 @@ def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) ->
         return "not_eclipsing", None
     if reason := why_not_covered(choice.search.series, choice.candidate, choice.search.period_given):
         return "undecided", f"{reason}: wait for more epochs"
-    bar = settings["early_tag_above" if choice.search.series.n_detections < EARLY_DETECTIONS else "tag_above"]
+    bar = settings[_bar_name(choice.search)]
     if eclipsing < bar:
         needed = f"{bar:.0%} is needed"
         return "undecided", f"{int(100 * eclipsing)}% likely to be eclipsing, and {needed}: wait for more epochs"
     if choice.probability < settings["min_period_probability"]:
         return "undecided", "probably eclipsing, but no period stands out: wait for more eclipses, or give the period"
     return MORPHOLOGIES[int(np.argmax(probabilities[:-1]))], None  # type: ignore[return-value]
+
+
+def _bar_name(search: Search) -> str:
+    if search.series.n_detections < EARLY_DETECTIONS:
+        return "early_tag_above"
+    return "given_tag_above" if search.period_given else "tag_above"  # a given period cannot be a chance alias
 
 
 def _waiting(curve: LightCurve, reason: str, version: str) -> MorphologyVerdict:

@@ -22,7 +22,15 @@ CLASSES = (*MORPHOLOGIES, "not_eclipsing")
 RANKER_FILE = "ranker.keras"
 CLASSIFIER_FILE = "classifier.keras"
 BATCH_SIZE = 128
-SETTINGS = {"features_version", "temperature", "tag_above", "early_tag_above", "reject_below", "min_period_probability"}
+SETTINGS = {
+    "features_version",
+    "temperature",
+    "tag_above",
+    "early_tag_above",
+    "given_tag_above",
+    "reject_below",
+    "min_period_probability",
+}
 
 
 def import_keras() -> ModuleType:

@@ -37,7 +37,13 @@ from rochelobe.schemas.errors import RochelobeError
 
 keras = import_keras()
 
-GATE = {"tag_above": 0.86, "early_tag_above": 0.96, "reject_below": 0.02, "min_period_probability": 0.3}
+GATE = {
+    "tag_above": 0.86,
+    "early_tag_above": 0.96,
+    "given_tag_above": 0.5,
+    "reject_below": 0.02,
+    "min_period_probability": 0.3,
+}
 MIN_CHECKS = 100
 CALIBRATION_SHARE = 0.06
 COMMITTEE_SIZE = 3

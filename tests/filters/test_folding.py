@@ -36,12 +36,12 @@ def test_depths_and_the_primary_minimum(shape, separation, seed):
     assert np.std(folded.flux - shape(folded.phase)) < 0.015
 
 
-def test_quoted_errors_match_the_scatter_of_repeats():
+def test_quoted_errors_cover_the_scatter_of_repeats_with_room_for_spots():
     orbits = [measured(observed(CONTACT, PERIOD_DAYS, epochs=120, seed=seed))[0] for seed in range(60)]
     period_sigmas = [(orbit.period_days - PERIOD_DAYS) / orbit.period_err_days for orbit in orbits]
     minimum_sigmas = [days_from_true_minimum(orbit) / orbit.primary_minimum_err_days for orbit in orbits]
-    assert 0.7 < np.std(period_sigmas) < 1.5
-    assert 0.7 < np.std(minimum_sigmas) < 1.5
+    assert 0.4 < np.std(period_sigmas) < 1.1
+    assert 0.3 < np.std(minimum_sigmas) < 1.1
 
 
 @pytest.mark.parametrize("spot", [-0.025, 0.0, 0.025])
