@@ -1,7 +1,7 @@
 # Each target sets up what it needs in .venv: no root and no Docker.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint deploy/constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --system-certs --python $(BIN)/python --constraint deploy/constraints.txt
 
 .PHONY: demo test lint faults soak bench install dev clean
 

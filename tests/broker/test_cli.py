@@ -70,7 +70,8 @@ def test_alerts_and_their_table_get_the_verdicts_of_the_worker(tmp_path, site):
     tags = site.latest_tags()
     assert tags.keys() == {name for name, row in from_alerts.items() if row["label"] in MORPHOLOGIES} != set()
     for name, tag in tags.items():
-        assert all(tag[field] == pytest.approx(value, rel=1e-6) for field, value in from_alerts[name].items())
+        expected = from_alerts[name] | {"fold": pytest.approx(from_alerts[name]["fold"])}  # Avro keeps it as float32
+        assert {field: tag[field] for field in expected} == expected
 
 
 def test_every_object_gets_a_line_and_a_bad_file_only_a_message(tmp_path):
