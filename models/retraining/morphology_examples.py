@@ -76,7 +76,7 @@ def draw_views(rng: Generator, stars: Sequence[LabelledStar], targets: dict[str,
     """`targets` has the class probabilities of every star that may be drawn."""
     stars = [star for star in stars if star.curve.object_id in targets]
     rows = simulated_rows(held_out=False)
-    for index in rng.choice(len(stars), count, p=_draw_probabilities(stars)):
+    for index in rng.choice(len(stars), count, p=draw_probabilities(stars)):
         star, template, dice = stars[index], stars[rng.integers(len(stars))].curve, rng.random()
         if dice < NOISE_SHARE:
             yield View(views.maybe_censored(rng, _noise(rng, template)), ONE_HOT["not_eclipsing"], None)
@@ -102,7 +102,7 @@ def observe_by(rng: Generator, star: Star, survey: Survey, span_days: float) -> 
     return replace(curve, mjd=barycentric_mjd(curve.mjd, cadence.ra_deg, cadence.dec_deg), time_system="BJD_TDB")
 
 
-def _draw_probabilities(stars: Sequence[LabelledStar]) -> Floats:
+def draw_probabilities(stars: Sequence[LabelledStar]) -> Floats:
     sizes = Counter((star.survey, star.label) for star in stars)
     weights = np.array([sizes[star.survey, star.label] ** (GROUP_BALANCE - 1) for star in stars])
     for index, star in enumerate(stars):

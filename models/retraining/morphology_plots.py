@@ -13,6 +13,7 @@ from rich.progress import Progress
 
 from rochelobe.filters.series import prepare
 from rochelobe.models.retraining import morphology_views as views
+from rochelobe.models.retraining.morphology_examples import draw_probabilities
 from rochelobe.models.retraining.morphology_scores import VIEWERS, Viewer, discovery_figures, outcomes, validation_stars
 from rochelobe.models.retraining.morphology_stars import LabelledStar
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
@@ -39,7 +40,7 @@ def plot_morphology(
     table = pd.concat({name: _growth_figures(steps) for name, steps in growth.items()}, names=["view"])
     figures = {
         "epochs": _epochs_figure(table),
-        "reliability": _reliability_figure({name: pd.concat(steps) for name, steps in growth.items()}),
+        "reliability": _reliability_figure([step for steps in growth.values() for step in steps], stars),
         "gallery": _gallery_figure(
             {name: steps[-1].assign(star=pd.Series(stars, dtype=object)) for name, steps in growth.items()}
         ),
@@ -82,21 +83,21 @@ def _epochs_figure(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _reliability_figure(tables: dict[str, pd.DataFrame]) -> Figure:
-    figure = Figure((5.5, 5), layout="constrained")
+def _reliability_figure(steps: list[pd.DataFrame], stars: Sequence[LabelledStar]) -> Figure:
+    """A probability depends on the mix of stars, so it is shown for the one of training and for the given one."""
+    table = pd.concat(step.assign(weight=draw_probabilities(stars)) for step in steps).query("searchable")
+    said = np.array([1 - verdict.probabilities["not_eclipsing"] for verdict in table.verdict])
+    bins = np.digitize(said, RELIABILITY_EDGES)
+    figure = Figure((6, 5), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
-    for name, table in tables.items():
-        table = table[table.searchable & (table.binary | table.impostor)]
-        said = np.array([1 - verdict.probabilities["not_eclipsing"] for verdict in table.verdict])
-        bins = pd.DataFrame({"said": said, "true": table.binary.to_numpy()}).groupby(
-            np.digitize(said, RELIABILITY_EDGES)
-        )
-        means = bins.mean()
-        error = np.average((means.said - means.true).abs(), weights=bins.size())
-        axes.plot(means.said, means.true, marker="o", label=f"{name}: mean error {error:.3f}")
+    for name, weight in {"mixed as in training": table.weight, "all stars alike": 1 + 0 * table.weight}.items():
+        sums = pd.DataFrame({"all": weight, "said": weight * said, "true": weight * table.binary}).groupby(bins).sum()
+        error, share = (sums.said - sums.true).abs().sum() / weight.sum(), sums.true.sum() / weight.sum()
+        label = f"{name} ({share:.0%} binaries): mean error {error:.3f}"
+        axes.plot(sums.said / sums["all"], sums.true / sums["all"], marker="o", label=label)
     axes.set(xlabel="stated probability of eclipsing", ylabel="share that are catalogued binaries")
-    axes.legend()
+    axes.legend(loc="lower right")
     return figure
 
 
