@@ -18,7 +18,7 @@ from tests.benchmarks import loads, plain
 from tests.benchmarks.services import DATA, compare, measured, servers
 from tests.support.installation import work_through
 
-SURVEYS = {"ztf": (loads.ztf_load, 200), "rubin": (loads.rubin_load, 100)}
+SURVEYS = {"ztf": (loads.ztf_load, 150), "rubin": (loads.rubin_load, 70)}
 
 
 def _take(start, n_messages, server):

@@ -187,7 +187,7 @@ def test_the_subscribers_in_the_docs_run(site, page, expected):
     publish(site, star("b"))
     code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.S)[1]
     code = code.replace("localhost:9092", site.config.kafka["bootstrap.servers"])
-    code = code.replace("rochelobe.eb.morphology", site.config.topics.morphology)
+    code = code.replace("rochelobe.eb.morphology", site.config.topics.morphology).replace("my-group", site.namespace)
     with subprocess.Popen([sys.executable, "-u", "-c", code], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert [process.stdout.readline().split()[:2] for _ in expected] == expected
