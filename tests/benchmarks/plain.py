@@ -29,11 +29,11 @@ def read_ztf(value):
         return None, {}
     epochs = {}
     for row in [own, *(alert["prv_candidates"] or [])]:
-        if row["magpsf"] and row["magnr"]:
+        if row["magpsf"] and (row["magnr"] or 0) > 0:
             difference = 10 ** (-0.4 * row["magpsf"]) * (1 if row["isdiffpos"] in "t1" else -1)
             epochs[row["jd"]] = (10 ** (-0.4 * row["magnr"]) + difference, abs(difference) * row["sigmapsf"])
     for row in alert["fp_hists"] or []:
-        if row["procstatus"] == "0":
+        if row["procstatus"] == "0" and row["magnr"] > 0:
             count = 10 ** (-0.4 * row["magzpsci"])
             flux = 10 ** (-0.4 * row["magnr"]) + row["forcediffimflux"] * count
             epochs.setdefault(row["jd"], (flux, row["forcediffimfluxunc"] * count))
