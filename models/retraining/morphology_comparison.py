@@ -71,8 +71,11 @@ def _figures(folder: Path | None, trials: dict[str, Trial]) -> dict[str, float]:
         verdicts = classify_light_curves([curve for curve, _ in trial], folder)
         # As in the paper, the star is known to be a binary: the likeliest morphology counts, however unsure.
         said = [max(MORPHOLOGIES, key=v.probabilities.__getitem__) if v.probabilities else v.label for v in verdicts]
-        scores = morphology_figures(np.array(said), np.array([truth for _, truth in trial]))
-        figures |= {f"{name}, {classes}": scores[classes] for classes in ("two classes", "three classes")}
+        truth = np.array([label for _, label in trial])
+        scores = morphology_figures(np.array(said), truth)
+        figures[f"{name}, two classes"] = scores["two classes"]
+        if "semi_detached" in truth:  # otherwise, as in the paper, they are hidden among the detached
+            figures[f"{name}, three classes"] = scores["three classes"]
     sparse = model.card.scores["all, sparse"]
     figures |= {f"sparse, {name}": sparse.get(name, np.nan) for name in ("recall", "precision")}
     inputs = [np.ones((TIMED_FOLDS, *tensor.shape[1:]), np.float32) for tensor in model.classifier.inputs]
