@@ -36,10 +36,10 @@ def _search(days: Floats, signal: Floats32, weight: Floats32, dips: Floats) -> N
             gains[j], widths[j] = 0, 1
         for width in WIDTHS_BINS:
             _try_width(depths, weights, width, gains, widths)
-        best = 0
+        best, best_gain = 0, gains[0]
         for j in range(HALF):
-            if gains[j] > gains[best]:
-                best = j
+            if gains[j] > best_gain:
+                best, best_gain = j, gains[j]
         dips[row, 1] = gains[best]
         dips[row, 2] = (best + widths[best] / 2) / BINS
         dips[row, 3] = widths[best] / BINS
@@ -53,9 +53,11 @@ def _accumulate(bins: np.ndarray, signal: Floats32, weight: Floats32, depths: Fl
     for i in range(len(bins)):
         depths[np.uint32(bins[i] + 1)] -= signal[i]
         weights[np.uint32(bins[i] + 1)] += weight[i]
-    for j in range(BINS):
-        depths[j + 1] += depths[j]
-        weights[j + 1] += weights[j]
+    depth_so_far = weight_so_far = np.float32(0)
+    for j in range(1, BINS + 1):
+        depth_so_far += depths[j]
+        weight_so_far += weights[j]
+        depths[j], weights[j] = depth_so_far, weight_so_far
     for j in range(BINS):
         depths[BINS + j] = depths[j]
         weights[BINS + j] = weights[j] + np.float32(len(bins))

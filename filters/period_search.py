@@ -10,9 +10,10 @@ import numpy as np
 
 from rochelobe.filters.candidates import describe
 from rochelobe.filters.dips import find_dips
+from rochelobe.filters.kernel import kernel
 from rochelobe.filters.periodogram import harmonic_peaks, power_spectrum
 from rochelobe.filters.series import Series
-from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
 MAX_PAIRS = 10
 MIN_PAIRS = 3
@@ -65,17 +66,25 @@ def _best_dips(series: Series, flux: Floats32, haste: float) -> np.ndarray:
     peaks = haste * harmonic_peaks(*spectrum, PEAKS_PER_PAIR * wanted).ravel()
     peaks[0] = peaks[0] or 1 / series.span_days  # a spectrum without any peak still gets a candidate
     dips = _find_dips(series, flux, peaks[peaks > 0] / 2)
-    turns, gains = (dips["frequency"] * series.span_days).tolist(), dips["gain"].tolist()
-    kept = [0]  # the strongest sine wave, which shows a pulsating star for what it is
-    for index in np.argsort(-dips["gain"], kind="stable").tolist():
-        same = [other for other in kept if abs(turns[index] - turns[other]) < SAME_PEAK_TURNS]
-        if not same:
-            kept.append(index)
-        elif gains[index] > gains[same[0]]:
-            kept[kept.index(same[0])] = index
-        if len(kept) == wanted:
+    kept = np.zeros(wanted, np.int64)  # the first is the strongest sine wave, which shows a pulsating star as one
+    order = np.argsort(-dips["gain"], kind="stable")
+    return dips[kept[: _keep_distinct(dips["frequency"] * series.span_days, dips["gain"].copy(), order, kept)]]
+
+
+@kernel
+def _keep_distinct(turns: Floats, gains: Floats, order: Ints, kept: Ints) -> int:
+    """Fill `kept` after its first element, with the best of each group of near frequencies. Returns how many."""
+    count = 1
+    for index in order:
+        place = 0
+        while place < count and abs(turns[index] - turns[kept[place]]) >= SAME_PEAK_TURNS:
+            place += 1
+        if place == count or gains[index] > gains[kept[place]]:
+            kept[place] = index
+            count += place == count
+        if count == len(kept):
             break
-    return dips[kept]
+    return count
 
 
 def _dip_near(series: Series, flux: Floats32, frequency: float) -> np.ndarray:

@@ -19,7 +19,7 @@ TOLERANCE = 0.01  # in probability; a GPU multiplies with fewer digits by defaul
 
 def random_inputs(network, count):
     rng = np.random.default_rng(0)
-    return [rng.uniform(0, 1, (count, *tensor.shape[1:])).astype(np.float32) for tensor in network.inputs]
+    return keras.tree.map_structure(lambda tensor: rng.random((count, *tensor.shape[1:]), np.float32), network.input)
 
 
 def rows_a_second(network, batch_size, clock=time.perf_counter, seconds=1.0):
