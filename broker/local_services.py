@@ -106,6 +106,7 @@ def embedded_kafka() -> Iterator[dict[str, str | int]]:
             "bootstrap.servers": f"{broker.host}:{broker.port}",
             "session.timeout.ms": 6000,
             "heartbeat.interval.ms": 500,
+            "fetch.wait.max.ms": 10,  # every other request queues behind a fetch that is waiting
         }
     finally:
         host.close()
