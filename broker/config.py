@@ -82,7 +82,7 @@ class Models(_Section):
 
 class WorkerSettings(_Section):
     batch_size: int = Field(default=1000, ge=1, le=50_000)
-    batch_wait_s: float = Field(default=0.2, ge=0, le=60)
+    batch_wait_s: float = Field(default=0.1, ge=0, le=60)
     search_growth: float = Field(default=0.2, gt=0, le=10)
     max_epochs: int = Field(default=MAX_EPOCHS, ge=100, le=100_000)
     match_radius_arcsec: float = Field(default=3, gt=0, le=60)

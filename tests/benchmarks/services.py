@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from rochelobe.broker.config import WorkerSettings
 from rochelobe.broker.local_services import local_redis
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.installation import Installation
@@ -44,7 +45,7 @@ def compare(work, ours, baseline, count):
 def servers(**shared):
     """Yields a function that makes installations, the Redis server and a scratch folder."""
     with tempfile.TemporaryDirectory() as name, local_redis() as redis, closing(ApacheKafka(Path(name))) as kafka:
-        default_batches = {"batch_wait_s": 0.2}
+        default_batches = WorkerSettings().model_dump()
         yield (
             lambda **settings: Installation(
                 Path(name), kafka.settings, redis.url, worker=default_batches, **shared, **settings

@@ -5,6 +5,7 @@ python -m tests.benchmarks.streams [ztf] [rubin]
 
 import io
 import itertools
+import os
 import sys
 import threading
 import time
@@ -80,6 +81,7 @@ def latency(load, install, server, alerts_per_s):
 
     with site.worker() as worker:
         site.feed(worker, alerts[:1])
+        os.sync()  # or Redis would wait for the disk to take the gigabytes that were sent before
         process = worker._process
 
         def timed(batch):
