@@ -2,20 +2,26 @@
 
 import re
 from collections import Counter
-from itertools import islice
 
-from rochelobe.broker.state.entries import Entry
+from rochelobe.broker.state.entries import Entry, Key
 from rochelobe.broker.state.store import Store
 from rochelobe.filters.gate import why_not_searchable
 
 SAMPLE_SIZE = 1000
 
+_MAX_SCANNED = 100_000  # most keys may be another installation's
+
 
 def take_census(store: Store) -> dict[tuple[str, str], int]:
-    """Counts by state and reason: exact up to SAMPLE_SIZE keys, and scaled from that many beyond."""
-    sample = list(islice(store.scan(), SAMPLE_SIZE))
-    scale = store.size() / SAMPLE_SIZE if len(sample) == SAMPLE_SIZE else 1
-    states = Counter(map(_state, store.load([key for key in sample if key])))
+    """Counts by state and reason: exact up to SAMPLE_SIZE objects, and scaled from that many beyond."""
+    sample: list[Key] = []
+    scale = 1.0
+    for n_scanned, key in enumerate(store.scan(), 1):
+        sample += [key] if key else []
+        if len(sample) == SAMPLE_SIZE or n_scanned == _MAX_SCANNED:
+            scale = store.size() / n_scanned
+            break
+    states = Counter(map(_state, store.load(sample)))
     return {state: round(count * scale) for state, count in states.most_common()}
 
 

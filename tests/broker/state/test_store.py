@@ -58,6 +58,16 @@ def test_odd_ids_stay_apart_and_are_found_again(config):
         assert sorted(filter(None, store.scan())) == sorted(keys)
 
 
+def test_the_census_finds_our_few_objects_among_other_keys(config, redis_server):
+    key = Key("star", "ZTF", "ZTF18abcdefg")
+    with closing(Store(config)) as store, redis.Redis.from_url(redis_server.url) as client:
+        client.mset(others := {f"other:{number}": "" for number in range(20_000)})
+        Judge(config, store).merge({key: [history(range(1))]})
+        census = take_census(store)
+        client.delete(*others)
+    assert list(census.values()) == [1]
+
+
 def test_redis_cluster_gives_what_one_server_gives(install):
     values = [encode_ztf_alert(alert) for alert in simulated_alerts(8, seed=2)[1]]
     with redis_cluster() as servers:
