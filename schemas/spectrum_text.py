@@ -10,6 +10,7 @@ import numpy as np
 
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.light_curve import MJD_ZERO_JD
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.spectrum_fits import mjd_of, sky_position
 from rochelobe.schemas.text import decode_text
@@ -18,7 +19,6 @@ MAX_TEXT_BYTES = 64 * 2**20  # a million rows; an echelle spectrum has a third o
 MAX_LINE_LENGTH = 10_000
 MIN_ROWS = 10
 MAX_STEM_LENGTH = 150
-JD_OF_MJD_ZERO = 2400000.5
 DEGREES_PER_HOUR = 15
 FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 NOT_A_SPECTRUM = "neither FITS nor a text spectrum"
@@ -134,7 +134,7 @@ def _position(keywords: dict[str, str]) -> tuple[float | None, float | None]:
 
 
 def _date(keywords: dict[str, str]) -> float | None:
-    for keyword, zero in (("MJD_OBS", 0), ("MJD-OBS", 0), ("MJD", 0), ("JD", JD_OF_MJD_ZERO)):
+    for keyword, zero in (("MJD_OBS", 0), ("MJD-OBS", 0), ("MJD", 0), ("JD", MJD_ZERO_JD)):
         value = _number(keywords.get(keyword, ""))
         if value and zero < value < math.inf:
             return value - zero

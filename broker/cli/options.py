@@ -13,6 +13,7 @@ from rochelobe.schemas.text import printable
 
 if TYPE_CHECKING:
     from rochelobe.broker.archives.sources import Sources
+    from rochelobe.models.card import ModelCard
 
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 DEFAULT_CONFIG = Path("rochelobe.toml")
@@ -65,6 +66,14 @@ def say(text: str) -> None:
 
 def in_words(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count) or "none"
+
+
+def print_card(card: "ModelCard", folder: Path) -> None:
+    """The scores of a model that has just been trained."""
+    width = max(map(len, card.scores), default=0)
+    for group, figures in card.scores.items():
+        typer.echo(f"{group:{width}} " + ", ".join(f"{name} {value:g}" for name, value in figures.items()))
+    typer.echo(f"Wrote {card.version} to {folder}")
 
 
 class Refusals:

@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from rochelobe.broker.cli.options import print_card
+
 app = typer.Typer()
 
 Tables = Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Parquet tables of labelled spectra.")]
@@ -46,9 +48,7 @@ def train_cv(
         card = cv_paper.train_paper(tables, out, seed, cv_paper.GRID if grid_search else None)
     else:
         card = cv_training.train(tables, out, seed, scale)
-    for group, figures in card.scores.items():
-        typer.echo(f"{group:60} " + ", ".join(f"{name} {value:g}" for name, value in figures.items()))
-    typer.echo(f"Wrote {card.version} to {out}")
+    print_card(card, out)
 
 
 @app.command()

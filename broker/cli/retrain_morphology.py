@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rochelobe.broker.cli.options import print_card
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -52,9 +54,7 @@ def train_morphology(
     stars = read_stars(curves, labels)
     with _progress() as progress:
         card = training.train_morphology(stars, out, recipe, progress)
-    for group, figures in card.scores.items():
-        typer.echo(f"{group:45} " + ", ".join(f"{name} {value:g}" for name, value in figures.items()))
-    typer.echo(f"Wrote {card.version} to {out}")
+    print_card(card, out)
 
 
 @app.command()
