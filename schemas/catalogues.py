@@ -48,12 +48,12 @@ def read_catalogue(path: Path) -> Catalogue:
         frame = frame[texts(frame["kind"]).str.lower().str.replace(r"[- ]", "_", regex=True) != "not_cv"]
     table = Columns(frame)
     try:
-        with np.errstate(invalid="ignore"):
-            ra_deg, dec_deg = table.positions(np.arange(len(frame)))
+        ra_deg, dec_deg = table.positions
+        table.check(np.arange(len(frame)))
     except UnreadableError as error:
         raise RochelobeError(f"{path}, {error}") from error
     names = texts(frame["name"]).tolist() if "name" in frame else [""] * len(frame)
-    known = np.flatnonzero(np.isfinite(ra_deg + dec_deg))
+    known = np.flatnonzero(np.isfinite(ra_deg))
     return Catalogue([names[row] or table.place(int(row)) for row in known], ra_deg[known], dec_deg[known])
 
 

@@ -1,7 +1,8 @@
 """A frame's columns as values in our units, with messages that name the cell at fault."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,9 @@ class Columns:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.names = frozenset(frame.columns)
-        self._parsed: dict[tuple[str, object], Parsed] = {}
+        self._blank: Floats = np.broadcast_to(np.nan, len(frame))
+        self._parsed: dict[tuple[str, object], Floats] = {}
+        self._faults: list[tuple[str, Bools, str]] = []
 
     def __contains__(self, name: str) -> bool:
         return name in self.names
@@ -47,36 +50,44 @@ class Columns:
             raise UnreadableError(f"{name} cannot be in {unit}")
         return known.get(unit.lower(), 1)
 
-    def numbers(self, name: str, rows: Ints, parse: Callable[["pd.Series[Any]"], Parsed] = numbers) -> Floats:
-        """All NaN if there is no such column."""
+    def numbers(self, name: str, parse: Callable[["pd.Series[Any]"], Parsed] = numbers) -> Floats:
+        """Not to be changed. All NaN if there is no such column; cells that are not valid are left for `check`."""
         if name not in self.names:
-            return np.full(len(rows), np.nan)
+            return self._blank
         if (name, parse) not in self._parsed:
+            scale = self.scale(name)
             values, is_invalid = parse(self.frame[name])
-            self._parsed[name, parse] = values * self.scale(name), is_invalid
-        values, is_invalid = self._parsed[name, parse]
-        self.refuse(name, rows, is_invalid[rows], "is not a value that this column can hold")
-        return values[rows]
+            self._parsed[name, parse] = values if scale == 1 else values * scale
+            self.mark(name, is_invalid, "is not a value that this column can hold")
+        return self._parsed[name, parse]
 
-    def refuse(self, name: str, rows: Ints, is_wrong: Bools, complaint: str) -> None:
+    def mark(self, name: str, is_wrong: Bools, complaint: str) -> None:
         if is_wrong.any():
-            row = rows[is_wrong][0]
-            cell = ascii(str(self.frame[name].iloc[row])[:40])
-            raise UnreadableError(f"{self.place(row)}: {name} {cell} {complaint}")
+            self._faults.append((name, is_wrong, complaint))
 
-    def positions(self, rows: Ints) -> tuple[Floats, Floats]:
-        """RA and Dec in degrees, from degrees or sexagesimal text."""
-        ra_deg, dec_deg = self.numbers("ra", rows, self._ra), self.numbers("dec", rows, _declinations)
-        self.refuse("ra", rows, np.abs(ra_deg) > 360, "is not in degrees or in hours, minutes and seconds")
-        self.refuse("dec", rows, np.abs(dec_deg) > 90, "is not in degrees")
-        return ra_deg % 360, dec_deg
+    def check(self, rows: Ints, names: Container[str] | None = None) -> None:
+        """Raises UnreadableError for the first fault marked so far in these rows, and if given these columns."""
+        for name, is_wrong, complaint in self._faults:
+            if (names is None or name in names) and (wrong := rows[is_wrong[rows]]).size:
+                cell = ascii(texts(self.frame[name].iloc[wrong[:1]]).item()[:40])
+                raise UnreadableError(f"{self.place(wrong[0])}: {name} {cell} {complaint}")
+
+    @cached_property
+    def positions(self) -> tuple[Floats, Floats]:
+        """RA and Dec in degrees, from degrees or sexagesimal text. Both are NaN unless both are known."""
+        if "ra" not in self.names or "dec" not in self.names:
+            return self._blank, self._blank
+        ra_deg, dec_deg = self.numbers("ra", self._ra), self.numbers("dec", _declinations)
+        self.mark("ra", np.abs(ra_deg) > 360, "is not in degrees or in hours, minutes and seconds")
+        self.mark("dec", np.abs(dec_deg) > 90, "is not in degrees")
+        is_known = (np.abs(ra_deg) <= 360) & (np.abs(dec_deg) <= 90)
+        return np.where(is_known, ra_deg, np.nan) % 360, np.where(is_known, dec_deg, np.nan)
 
     def position(self, rows: Ints) -> tuple[float, float] | None:
         """The last that `rows` give."""
-        if "ra" not in self.names or "dec" not in self.names:
-            return None
-        ra_deg, dec_deg = self.positions(rows)
-        known = np.flatnonzero(np.isfinite(ra_deg + dec_deg))
+        ra_deg, dec_deg = self.positions
+        self.check(rows, ("ra", "dec"))
+        known = rows[np.isfinite(ra_deg[rows])]
         return (float(ra_deg[known[-1]]), float(dec_deg[known[-1]])) if known.size else None
 
     def _ra(self, column: "pd.Series[Any]") -> Parsed:

@@ -110,6 +110,8 @@ def _check_shape(rows: bytes, header: _Header, lines_before: int) -> None:
 def _split_rows(rows: bytes, header: _Header, lines_before: int) -> Iterator[pd.DataFrame]:
     """A few at a time, since until they are packed the cells take ten times the memory of the file."""
     width = len(header.cells)
+    # Text is packed only in the columns that we know, since packing takes as long as splitting.
+    types = dict.fromkeys(range(width + _SPARE_COLUMNS), "object") | dict.fromkeys(header.positions.values(), "str")
     # A first row of our own fixes the width, with spare columns for separators that trail a row.
     ruler = header.separator.join("x" * (width + _SPARE_COLUMNS)).encode()
     try:
@@ -119,7 +121,7 @@ def _split_rows(rows: bytes, header: _Header, lines_before: int) -> Iterator[pd.
             header=None,
             names=range(width + _SPARE_COLUMNS),
             index_col=False,
-            dtype=str,
+            dtype=types,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -133,13 +135,14 @@ def _split_rows(rows: bytes, header: _Header, lines_before: int) -> Iterator[pd.
 
 def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:
     width = len(header.cells)
-    if (spilling := cells.index[(cells.iloc[:, width:] != "").any(axis=1)]).size:
+    if (spilling := cells.index[cells.iloc[:, width:].to_numpy().astype(bool).any(axis=1)]).size:
         raise UnreadableError(f"line {spilling[0]} has more than the header's {width} columns")
     if header.separator == " " and (short := cells.index[(cells[0] != "") & (cells[width - 1] == "")]).size:
         raise UnreadableError(f"line {short[0]} has fewer than {width} values, and spaces do not show which is missing")
     frame = pd.DataFrame({name: cells[position].str.strip() for name, position in header.positions.items()})
     headings = [header.cells[position].strip() for position in header.positions.values()]
-    repeats_header = (frame == headings).all(axis=1)
-    if (changed := frame.index[(frame.isin(headings).sum(axis=1) > 1) & ~repeats_header]).size:
+    may_be_headers = frame[frame.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)]
+    if (changed := may_be_headers.index[(may_be_headers != headings).any(axis=1)]).size:
         raise UnreadableError(f"line {changed[0]} starts a table with other columns: give each table its own file")
-    return with_headings(frame[(frame != "").any(axis=1) & ~repeats_header], header.cells, header.positions)
+    is_row = (frame != "").any(axis=1) & ~frame.index.isin(may_be_headers.index)
+    return with_headings(frame[is_row], header.cells, header.positions)

@@ -1,9 +1,8 @@
-"""One star's rows of a table as a light curve of total flux."""
+"""The rows of a table as light curves of total flux."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,19 +51,27 @@ _PROCESSING = coded({status: text_code(status) for status in ("0", "56")}, other
 _IS_GIVEN = coded({}, otherwise=1)
 
 
-def curve_reader(table: Columns) -> Callable[[str, Ints], LightCurve | Unusable]:
-    """Raises UnreadableError if the columns can give no total flux."""
+Reader = Callable[[str, Ints], LightCurve | Unusable]  # from a star's id and rows
+
+
+def curve_reader(table: Columns) -> Reader:
+    """Does for all rows at once whatever needs no knowledge of their star, since a table may hold millions of stars.
+
+    Raises UnreadableError if the columns can give no total flux.
+    """
     if not table.names & set(TIMES):
         heading = ascii(table.heading("time"))
         raise UnreadableError(f"{heading} does not say what times it holds: a light curve needs mjd, jd, hjd or bjd")
-    curves, is_ztf = _Curves(table), _holds_ztf(table.names)
+    is_ztf = _holds_ztf(table.names)
     if {"scienceFlux", "band"} <= table.names and table.names & set(_RUBIN_TIMES):
-        return curves.of_either_survey if is_ztf else curves.of_rubin
+        return _either_survey(table) if is_ztf else _rubin_reader(table)
     if is_ztf:
-        return curves.of_ztf
-    if not curves.brightness:
-        raise UnreadableError(_why_no_total_flux(table))
-    return curves.of_totals
+        return _ztf_reader(table)
+    has_differences = table.names & set(SIGNS_OF_DIFFERENCES)
+    totals = ("total_flux", *CORRECTED_MAGS) if has_differences else ("mag", "total_flux", *CORRECTED_MAGS)
+    if brightness := next((name for name in totals if name in table), None):
+        return _Totals(table, brightness).read
+    raise UnreadableError(_why_no_total_flux(table))
 
 
 def _holds_ztf(names: Collection[str]) -> bool:
@@ -87,159 +94,189 @@ def _why_no_total_flux(table: Columns) -> str:
     return f"it holds differences from a ZTF reference image, and a total flux also needs {missing}{advice}"
 
 
-class _Curves:
-    def __init__(self, table: Columns) -> None:
-        self._table = table
-        has_differences = table.names & set(SIGNS_OF_DIFFERENCES)
-        totals = ("total_flux", *CORRECTED_MAGS) if has_differences else ("mag", "total_flux", *CORRECTED_MAGS)
-        self.brightness = next((name for name in totals if name in table), "")
+def _either_survey(table: Columns) -> Reader:
+    """Each survey has its own view of the cells, since a band that is valid in one is a fault in the other."""
+    science_flux = table.numbers("scienceFlux")
+    of_rubin, of_ztf = _rubin_reader(Columns(table.frame)), _ztf_reader(Columns(table.frame))
 
-    def of_totals(self, object_id: str, rows: Ints) -> LightCurve:
-        time_column, time_system = self._time
-        mjd = self._mjd(time_column, rows)
-        flux_njy, flux_err_njy = self._total_flux(rows)
-        usable = np.isfinite(mjd + flux_njy) & ~self._is_flagged(rows)
-        position = self._table.position(rows[np.argsort(mjd, kind="stable")])
-        mjd = mjd[usable]
-        if "tai" in self._table.heading(time_column).lower():
-            mjd -= tai_minus_utc_s(mjd) / DAY_S
+    def read(object_id: str, rows: Ints) -> LightCurve | Unusable:
+        table.check(rows)
+        return (of_rubin if np.isfinite(science_flux[rows]).any() else of_ztf)(object_id, rows)
+
+    return read
+
+
+def _ztf_reader(table: Columns) -> Reader:
+    mjd = _mjd(table, _ZTF_TIMES)
+    special = ("jd", "fid", "ra", "dec", "isdiffpos", "procstatus")
+    columns = {name: table.numbers(name) for name in ztf.WANTED.columns if name not in special}
+    sign, status = table.numbers("isdiffpos", _SIGNS), table.numbers("procstatus", _PROCESSING)
+    magpsf = columns["magpsf"]
+    if "mag_corr" in table:  # ALeRCE's newer tables, forced photometry among them
+        magpsf = _or_else(magpsf, np.where(status == text_code("bad"), np.nan, table.numbers("mag")))
+        columns["sigmapsf"] = _or_else(columns["sigmapsf"], table.numbers("mag_err"))
+    magpsf = np.where(np.isnan(sign) & (magpsf == columns["diffmaglim"]), np.nan, magpsf)  # Lasair repeats a limit
+    columns |= {
+        "jd": mjd + MJD_ZERO_JD,
+        "fid": table.numbers("band", _FIDS),
+        "magpsf": magpsf,
+        "magnr": _or_else(columns["magnr"], _implied_magnr(table, magpsf, sign)),
+        # A measurement that has lost its value or its status is no limit.
+        "diffmaglim": np.where(np.isfinite(columns["forcediffimflux"]), np.nan, columns["diffmaglim"]),
+        "isdiffpos": np.select([sign > 0, sign < 0], [text_code("t"), text_code("f")], np.nan),
+        "procstatus": status,
+    }
+    return _history_reader(table, "ZTF", mjd, ztf.read_epochs(columns))
+
+
+def _implied_magnr(table: Columns, magpsf: Floats, sign: Floats) -> Floats:
+    """ALeRCE gives the total in place of the reference, but limits need the reference."""
+    total_mag = _or_else(*map(table.numbers, CORRECTED_MAGS))
+    is_given = (total_mag > 0) & (total_mag < _MAG_RANGE[1])
+    return np.where(is_given, njy_to_mag(mag_to_njy(total_mag) - sign * mag_to_njy(magpsf)), np.nan)
+
+
+def _rubin_reader(table: Columns) -> Reader:
+    mjd = _mjd(table, _RUBIN_TIMES)
+    columns = {
+        name: table.numbers(name, _FLAGS if "flag" in name.lower() else numbers)
+        for name in rubin.WANTED.columns
+        if name not in ("midpointMjdTai", "band", "ra", "dec")
+    }
+    columns |= {"midpointMjdTai": mjd, "band": table.numbers("band", _RUBIN_BANDS)}
+    is_forced = table.numbers("diaForcedSourceId", _IS_GIVEN) == 1
+    epochs = rubin.read_epochs(np.where(is_forced, rubin.WANTED.tables.index("prvDiaForcedSources"), 0.0), columns)
+    return _history_reader(table, "Rubin", mjd, epochs)
+
+
+def _history_reader(table: Columns, survey: Survey, mjd: Floats, epochs: Epochs) -> Reader:
+    periods_days = table.numbers("period_days")
+
+    def read(object_id: str, rows: Ints) -> LightCurve | Unusable:
+        table.check(rows)
+        rows_by_time = rows[np.argsort(mjd[rows], kind="stable")]
+        position = table.position(rows_by_time)
+        history = History(survey, object_id, Position(0, *position) if position else None, epochs[rows])
+        curve = light_curve(merge([history], max_epochs=len(rows)))
+        if not len(curve):
+            return Unusable(object_id, _NO_EPOCHS[survey], is_fault=False)
+        return replace(curve, period_days=_first_period(periods_days[rows_by_time]))
+
+    return read
+
+
+class _Totals:
+    """A table that gives each star's whole brightness."""
+
+    def __init__(self, table: Columns, brightness: str) -> None:
+        self._table = table
+        self._lacks_error = self._has_error = np.zeros(len(table.frame), bool)
+        self._flux_njy, self._flux_err_njy = self._fluxes() if brightness == "total_flux" else self._mags(brightness)
+        is_measured = np.isfinite(self._flux_njy) & ~_is_flagged(table)
+        self._mjd, self._time_system = _times_on_one_clock(table, is_measured)
+        self._is_usable = is_measured & np.isfinite(self._mjd)
+        self._band_index, self._band_names = _bands(table)
+        self._periods_days = table.numbers("period_days")
+
+    def read(self, object_id: str, rows: Ints) -> LightCurve:
+        self._table.check(rows)
+        position = self._table.position(rows[self._mjd[rows].argsort(kind="stable")])
+        usable = rows[self._is_usable[rows]]
+        if (lacking := self._lacks_error[usable]).any():  # the commonest mark of a limit, if the band has errors
+            bands_with_errors = self._band_index[rows[self._has_error[rows]]]
+            usable = usable[~(lacking & np.isin(self._band_index[usable], bands_with_errors))]
+        mjd, time_system = self._mjd[usable], self._time_system
         if position and time_system == "JD_UTC":
             mjd, time_system = barycentric_mjd(mjd, *position), "BJD_TDB"
         return LightCurve(
             object_id=object_id,
             mjd=mjd,
-            band=self._bands(rows)[usable],
-            flux_njy=flux_njy[usable],
-            flux_err_njy=flux_err_njy[usable],
+            band=self._band_names[self._band_index[usable]],
+            flux_njy=self._flux_njy[usable],
+            flux_err_njy=self._flux_err_njy[usable],
             is_limit=np.zeros(len(mjd), bool),
             time_system=time_system,
             ra_deg=position[0] if position else None,
             dec_deg=position[1] if position else None,
-            period_days=self._period_days(rows),
+            period_days=_first_period(self._periods_days[rows]),
         )
 
-    def of_either_survey(self, object_id: str, rows: Ints) -> LightCurve | Unusable:
-        is_rubin = np.isfinite(self._table.numbers("scienceFlux", rows)).any()
-        return self.of_rubin(object_id, rows) if is_rubin else self.of_ztf(object_id, rows)
-
-    def of_ztf(self, object_id: str, rows: Ints) -> LightCurve | Unusable:
+    def _fluxes(self) -> tuple[Floats, Floats]:
         table = self._table
-        mjd = self._mjd(next(name for name in _ZTF_TIMES if name in table), rows)
-        special = ("jd", "fid", "ra", "dec", "isdiffpos", "procstatus")
-        columns = {name: table.numbers(name, rows) for name in ztf.WANTED.columns if name not in special}
-        sign, status = table.numbers("isdiffpos", rows, _SIGNS), table.numbers("procstatus", rows, _PROCESSING)
-        if "mag_corr" in table:  # ALeRCE's newer tables, forced photometry among them
-            mag = np.where(status == text_code("bad"), np.nan, table.numbers("mag", rows))
-            columns["magpsf"] = _or_else(columns["magpsf"], mag)
-            columns["sigmapsf"] = _or_else(columns["sigmapsf"], table.numbers("mag_err", rows))
-        # Lasair repeats a limit in magpsf.
-        columns["magpsf"][np.isnan(sign) & (columns["magpsf"] == columns["diffmaglim"])] = np.nan
-        # A measurement that has lost its value or its status is no limit.
-        columns["diffmaglim"][np.isfinite(columns["forcediffimflux"])] = np.nan
-        columns["magnr"] = _or_else(columns["magnr"], self._implied_magnr(rows, columns["magpsf"], sign))
-        columns |= {
-            "jd": mjd + MJD_ZERO_JD,
-            "fid": table.numbers("band", rows, _FIDS),
-            "isdiffpos": np.select([sign > 0, sign < 0], [text_code("t"), text_code("f")], np.nan),
-            "procstatus": status,
-        }
-        return self._of_epochs("ZTF", object_id, rows[np.argsort(mjd, kind="stable")], ztf.read_epochs(columns))
+        flux_njy, err_njy = table.numbers("total_flux"), table.numbers("total_flux_err")
+        err_njy = err_njy if note(table.heading("total_flux_err")) else err_njy * table.scale("total_flux")
+        return np.where(flux_njy > 0, flux_njy, np.nan), np.where(err_njy > 0, err_njy, np.nan)
 
-    def of_rubin(self, object_id: str, rows: Ints) -> LightCurve | Unusable:
+    def _mags(self, name: str) -> tuple[Floats, Floats]:
+        """As fluxes, NaN for a sentinel or a limit. Unlike ZTF's, such a limit says only that the star was not seen."""
         table = self._table
-        mjd = self._mjd(next(name for name in _RUBIN_TIMES if name in table), rows)
-        columns = {
-            name: table.numbers(name, rows, _FLAGS if "flag" in name.lower() else numbers)
-            for name in rubin.WANTED.columns
-            if name not in ("midpointMjdTai", "band", "ra", "dec")
-        }
-        columns |= {"midpointMjdTai": mjd, "band": table.numbers("band", rows, _RUBIN_BANDS)}
-        is_forced = table.numbers("diaForcedSourceId", rows, _IS_GIVEN) == 1
-        epochs = rubin.read_epochs(np.where(is_forced, rubin.WANTED.tables.index("prvDiaForcedSources"), 0.0), columns)
-        return self._of_epochs("Rubin", object_id, rows[np.argsort(mjd, kind="stable")], epochs)
-
-    def _of_epochs(self, survey: Survey, object_id: str, rows_by_time: Ints, epochs: Epochs) -> LightCurve | Unusable:
-        position = self._table.position(rows_by_time)
-        history = History(survey, object_id, Position(0, *position) if position else None, epochs)
-        curve = light_curve(merge([history], max_epochs=len(rows_by_time)))
-        if not len(curve):
-            return Unusable(object_id, _NO_EPOCHS[survey], is_fault=False)
-        return replace(curve, period_days=self._period_days(rows_by_time))
-
-    def _implied_magnr(self, rows: Ints, magpsf: Floats, sign: Floats) -> Floats:
-        """ALeRCE gives the total in place of the reference, but limits need the reference."""
-        total_mag = _or_else(*(self._table.numbers(name, rows) for name in CORRECTED_MAGS))
-        is_given = (total_mag > 0) & (total_mag < _MAG_RANGE[1])
-        return np.where(is_given, njy_to_mag(mag_to_njy(total_mag) - sign * mag_to_njy(magpsf)), np.nan)
-
-    def _total_flux(self, rows: Ints) -> tuple[Floats, Floats]:
-        """NaN for a sentinel or a limit. Unlike ZTF's, a limit on the total says only that the star was not seen."""
-        table = self._table
-        if self.brightness == "total_flux":
-            flux_njy, err_njy = table.numbers("total_flux", rows), table.numbers("total_flux_err", rows)
-            err_njy *= 1 if note(table.heading("total_flux_err")) else table.scale("total_flux")
-            return np.where(flux_njy > 0, flux_njy, np.nan), np.where(err_njy > 0, err_njy, np.nan)
-        mag = table.numbers(self.brightness, rows, _magnitudes)
-        mag_err = table.numbers("mag_err" if self.brightness == "mag" else "corrected_err", rows)
-        is_limit = (mag_err > _MAX_MAG_ERR) | self._lacks_an_error(rows, mag_err)
-        for name in table.names.intersection(LIMITS):
-            is_limit |= table.numbers(name, rows, _any_numbers) == mag
-        lowest_mag = _MAG_RANGE[0] if self.brightness == "mag" else 0  # ALeRCE's sentinel
+        mag = table.numbers(name, _magnitudes)
+        mag_err = table.numbers("mag_err" if name == "mag" else "corrected_err")
+        self._lacks_error, self._has_error = ~(mag_err >= 0), (mag_err > 0) & (mag_err <= _MAX_MAG_ERR)
+        is_limit = mag_err > _MAX_MAG_ERR
+        for limit in table.names.intersection(LIMITS):
+            is_limit |= table.numbers(limit, _any_numbers) == mag
+        lowest_mag = _MAG_RANGE[0] if name == "mag" else 0  # ALeRCE's sentinel
         flux_njy = np.where((mag > lowest_mag) & (mag < _MAG_RANGE[1]) & ~is_limit, mag_to_njy(mag), np.nan)
         return flux_njy, np.where(mag_err > 0, flux_njy * mag_err / MAG_PER_RELATIVE_FLUX, np.nan)
 
-    def _lacks_an_error(self, rows: Ints, mag_err: Floats) -> Bools:
-        """Where the band's other rows have one: the commonest mark of a limit."""
-        lacks: Bools = ~(mag_err >= 0)
-        if lacks.any():
-            band = self._band_names[0][rows]
-            lacks &= np.isin(band, band[(mag_err > 0) & (mag_err <= _MAX_MAG_ERR)])
-        return lacks
 
-    def _is_flagged(self, rows: Ints) -> Bools:
-        table = self._table
-        is_flagged: Bools = np.abs(table.numbers("catflags", rows)) > 0
-        is_flagged |= table.numbers("detected", rows, _FLAGS) == 0
-        is_flagged |= table.numbers("status", rows, _says_limit) == 1
-        for name in table.names.intersection(LIMITS):
-            is_flagged |= table.numbers(name, rows, _marks_limit) == 1
-        return is_flagged
+def _is_flagged(table: Columns) -> Bools:
+    is_flagged: Bools = np.abs(table.numbers("catflags")) > 0
+    is_flagged |= table.numbers("detected", _FLAGS) == 0
+    is_flagged |= table.numbers("status", _says_limit) == 1
+    for name in table.names.intersection(LIMITS):
+        is_flagged |= table.numbers(name, _marks_limit) == 1
+    return is_flagged
 
-    @cached_property
-    def _time(self) -> tuple[str, TimeSystem]:
-        name = next(name for name in TIMES if name in self._table)
-        said = f"{name} {note(self._table.heading(name))}".lower()
-        return name, "BJD_TDB" if re.search("bm?jd|bary", said) else "HJD" if re.search("hm?jd|hel", said) else "JD_UTC"
 
-    def _mjd(self, name: str, rows: Ints) -> Floats:
-        table = self._table
-        times = table.numbers(name, rows, _times)
-        if "m" not in name:
-            table.refuse(name, rows, times <= MJD_ZERO_JD, "is a shortened Julian date: add its offset, or name it mjd")
-        mjd = np.where(times > MJD_ZERO_JD, times - MJD_ZERO_JD, times)
-        table.refuse(name, rows, np.abs(mjd) > _MAX_MJD, "is neither a Julian date nor an MJD")
-        return mjd
+def _times_on_one_clock(table: Columns, is_measured: Bools) -> tuple[Floats, TimeSystem]:
+    """The best kind of time that the table gives. A measurement that has only another kind is a fault."""
+    clocks = {name: _clock(table, name) for name in TIMES if name in table}
+    best = next((name for name in clocks if np.isfinite(table.numbers(name, _times)).any()), next(iter(clocks)))
+    mjd = _mjd(table, [name for name, clock in clocks.items() if clock == clocks[best]])
+    if (is_undated := is_measured & np.isnan(mjd)).any():
+        for name in clocks:
+            complaint = f"is blank, and {name} is on another clock: give every row one kind of time"
+            table.mark(best, is_undated & np.isfinite(table.numbers(name, _any_numbers)), complaint)
+    time_system, is_tai = clocks[best]
+    return mjd - tai_minus_utc_s(mjd) / DAY_S if is_tai else mjd, time_system
 
-    @cached_property
-    def _band_names(self) -> tuple[Ints, Any]:
-        if "band" not in self._table:
-            return np.zeros(len(self._table.frame), int), np.array([""], object)
-        index, names = pd.factorize(texts(self._table.frame["band"]))
-        known = _ZTF_BANDS if spelling(self._table.heading("band")) in ("fid", "filtercode", "filterid") else {}
-        return index, np.array(
-            [known.get(name.removesuffix(".0"), name)[: MAX_BAND_LENGTH + 1] for name in names], object
-        )
 
-    def _bands(self, rows: Ints) -> Texts:
-        index, names = self._band_names
-        used, position = np.unique(index[rows], return_inverse=True)
-        bands: Texts = names[used].astype(str)
-        self._table.refuse("band", rows, (np.char.str_len(bands) > MAX_BAND_LENGTH)[position], "is too long for a band")
-        return bands[position]
+def _clock(table: Columns, name: str) -> tuple[TimeSystem, bool]:
+    """And whether it is TAI."""
+    said, is_tai = f"{name} {note(table.heading(name))}".lower(), "tai" in table.heading(name).lower()
+    return "BJD_TDB" if re.search("bm?jd|bary", said) else "HJD" if re.search("hm?jd|hel", said) else "JD_UTC", is_tai
 
-    def _period_days(self, rows: Ints) -> float | None:
-        periods_days = self._table.numbers("period_days", rows)
-        return next(map(float, periods_days[(periods_days > 0) & np.isfinite(periods_days)]), None)
+
+def _mjd(table: Columns, names: Iterable[str]) -> Floats:
+    """For each row, from the first of these columns in which it has a time."""
+    mjd = np.full(len(table.frame), np.nan)
+    for name in names:
+        if name in table and (is_blank := np.isnan(mjd)).any():
+            times = np.where(is_blank, table.numbers(name, _times), np.nan)
+            if "m" not in name:
+                table.mark(name, times <= MJD_ZERO_JD, "is a shortened Julian date: add its offset, or name it mjd")
+            times[times > MJD_ZERO_JD] -= MJD_ZERO_JD
+            table.mark(name, np.abs(times) > _MAX_MJD, "is neither a Julian date nor an MJD")
+            mjd = _or_else(mjd, times)
+    return mjd
+
+
+def _bands(table: Columns) -> tuple[Ints, Texts]:
+    """For each row an index into the names."""
+    if "band" not in table:
+        return np.zeros(len(table.frame), int), np.array([""])
+    index, spelt = pd.factorize(texts(table.frame["band"]))
+    table.mark("band", (spelt.str.len() > MAX_BAND_LENGTH)[index], "is too long for a band")
+    known = _ZTF_BANDS if spelling(table.heading("band")) in ("fid", "filtercode", "filterid") else {}
+    names = [known.get(name.removesuffix(".0"), name) if len(name) <= MAX_BAND_LENGTH else "" for name in spelt]
+    return index, np.array(names, str)
+
+
+def _first_period(periods_days: Floats) -> float | None:
+    given = periods_days[(periods_days > 0) & (periods_days < np.inf)]
+    return float(given[0]) if given.size else None
 
 
 def _or_else(values: Floats, others: Floats) -> Floats:

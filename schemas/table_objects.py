@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rochelobe.schemas.arrays import Floats, Ints
+from rochelobe.schemas.arrays import Ints
 from rochelobe.schemas.columns import Columns, is_list
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.frames import numbers, texts
@@ -84,14 +84,16 @@ def _numbers_rows(groups: Groups) -> bool:
 
 def _check_one_star(table: Columns) -> None:
     advice = "so they are not one star: name the column of stars object_id"
-    directions = _directions(table)
+    directions = direction(*table.positions)
     if len(known := directions[np.isfinite(directions[:, 0])]):
         spread_arcsec = 3600 * separation_deg(known, np.median(known, axis=0)).max()
         if spread_arcsec > MAX_SPREAD_ARCSEC:
             raise UnreadableError(f"its rows have no id and lie {spread_arcsec:.0f} arcseconds apart, {advice}")
     if "mag" in table:
-        time = next(name for name in TIMES if name in table)
-        epochs = table.frame[[name for name in (time, "band", "mag") if name in table]].apply(texts).drop_duplicates()
+        epochs = pd.DataFrame({name: numbers(table.frame[name])[0] for name in (*TIMES, "mag") if name in table})
+        if "band" in table:
+            epochs["band"] = pd.factorize(texts(table.frame["band"]))[0]
+        epochs = epochs.drop_duplicates()
         if epochs.drop(columns="mag").duplicated(keep=False).sum() > max(_FEW_ROWS, 0.9 * len(epochs)):
             raise UnreadableError(f"its rows have no id and give several magnitudes for each time and band, {advice}")
 
@@ -108,8 +110,9 @@ def _joined_by_position(table: Columns, groups: Groups) -> Groups:
     from scipy.spatial import KDTree
 
     index, names = groups
-    centres = pd.DataFrame(_directions(table)).groupby(index).median().to_numpy()
+    centres = pd.DataFrame(direction(*table.positions)).groupby(index).median().to_numpy()
     if not np.isfinite(centres).all():
+        table.check(np.arange(len(index)), ("ra", "dec"))
         raise UnreadableError(
             "the ZTF archive gives one star an oid for each band and field, and without ra and dec they cannot be "
             "joined: keep those columns, or add a column object_id"
@@ -122,8 +125,3 @@ def _joined_by_position(table: Columns, groups: Groups) -> Groups:
     lowest_id = pd.Series(numbers(pd.Series(names))[0]).groupby(star_of_id).transform("idxmin").to_numpy()
     index, lowest = pd.factorize(lowest_id[index])
     return index, [names[position] for position in lowest]
-
-
-def _directions(table: Columns) -> Floats:
-    """A unit vector for each row, NaN where the position is unknown."""
-    return direction(*table.positions(np.arange(len(table.frame))))

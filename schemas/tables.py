@@ -116,7 +116,9 @@ def _pixels(table: Columns, name: str, rows: Ints) -> Floats:
         return np.empty(0)
     cell = table.frame[name].iloc[rows[0]]
     if not (is_list(cell) or (isinstance(cell, str) and cell.startswith("["))):
-        return table.numbers(name, rows)
+        column = table.numbers(name)
+        table.check(rows, [name])
+        return column[rows]
     if len(rows) > 1:
         raise UnreadableError(f"{table.place(rows[0])} and {table.place(rows[1])} have the same spectrum_id")
     try:

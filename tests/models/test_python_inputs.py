@@ -107,7 +107,8 @@ def test_what_cannot_be_read_says_why(given, complaint):
     [({"mag": [1] * u.Jy}, "mag cannot be in Jy"), ({"jd": np.array([2459000.5], "f4")}, "32-bit")],
 )
 def test_values_that_would_be_misread_are_not_read(changes, reason):
-    assert reason in objects_in({"mjd": [59000], "mag": [15]} | changes, LightCurve)[0].reason
+    with pytest.raises(RochelobeError, match=reason):
+        objects_in({"mjd": [59000], "mag": [15]} | changes, LightCurve)
 
 
 def test_verdicts_keep_their_order_around_a_star_that_cannot_be_read(tmp_path):

@@ -113,6 +113,7 @@ def test_a_bad_cell_spoils_only_its_object():
         ("id,mjd,mag\n" + "".join(f"{n % 20},{59000 + n},15\n" for n in range(40)), "id has 20 values in 40 rows"),
         ("id,name,mjd,mag\n1,a,1,15\n1,b,2,15\n2,a,3,15", "divide the rows differently"),
         ("oid,mjd,mag\n3.138754151134004e+17,59000,15", "rounded as a number"),
+        ("object_id,mjd,mag (Jy)\na,59000,15\nb,59000,15", "mag cannot be in Jy"),
         ("PAR1 cut", "Parquet file is truncated"),
     ],
     ids=lambda text: text[:30],
@@ -200,6 +201,22 @@ def test_a_parquet_file_that_inflates_absurdly_is_refused(bomb):
 def test_a_shortened_julian_date_is_not_guessed_at():
     (entry,) = read_table("t.csv", b"hjd,mag\n9000.5,15")
     assert "shortened Julian date" in entry.reason
+
+
+def test_tables_that_were_stacked_lose_no_row():
+    text = "object_id,hjd,jd,mjd,mag\na,,2459000.5,,15\na,,,59001,15\na,,,,15\n"
+    (curve,) = read_table("t.csv", text.encode())
+    assert (curve.mjd.tolist(), curve.time_system) == ([59000, 59001], "JD_UTC")
+    on_two_clocks, whole = read_table("t.csv", (text + "b,2459002.5,,59002.001,15\nb,,,59003,99.99\n").encode())
+    assert on_two_clocks.reason.startswith("line 2: hjd '' is blank, and jd is on another clock")
+    assert (whole.mjd.tolist(), whole.time_system) == ([59002], "HJD")
+
+
+def test_a_bad_position_in_an_archive_table_spoils_only_its_star():
+    rows = [(1, 10), (2, 10), (3, 50), (3, "far")]
+    text = "oid,hjd,mag,catflags,ra,dec\n" + "".join(f"{10**15 + n},2459000.5,15,0,{ra},5\n" for n, ra in rows)
+    curve, spoilt = read_table("t.csv", text.encode())
+    assert (len(curve), spoilt.reason[:16]) == (2, "line 5: ra 'far'")
 
 
 def test_long_ids_survive_a_column_with_a_null():
