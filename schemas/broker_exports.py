@@ -32,7 +32,7 @@ def read_json(data: bytes) -> Any:
     try:
         return json.loads(decode_text(data))
     except (ValueError, RecursionError) as error:
-        raise UnreadableError(f"the JSON is truncated or damaged: {error}") from error
+        raise UnreadableError(f"the JSON is truncated or damaged, or is not one document: {error}") from error
 
 
 def read_zip(data: bytes) -> Row:

@@ -12,13 +12,13 @@ from rochelobe.schemas.columns import Columns
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.frames import read_frame, texts
 from rochelobe.schemas.sky import direction, separation_deg
+from rochelobe.schemas.table_names import NAMES
 
 MATCH_RADIUS_ARCSEC = 5
 
 _NAMES = {
     **dict.fromkeys(("name", "mainid", "objectid", "designation", "object", "id"), "name"),
-    **dict.fromkeys(("ra", "radeg", "raj2000", "raicrs"), "ra"),
-    **dict.fromkeys(("dec", "decl", "decdeg", "dej2000", "decj2000", "deicrs"), "dec"),
+    **{spelt: name for spelt, name in NAMES.items() if name in ("ra", "dec")},
     "kind": "kind",
 }
 

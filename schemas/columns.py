@@ -1,6 +1,5 @@
 """A frame's columns as values in our units, with messages that name the cell at fault."""
 
-import re
 from collections.abc import Callable, Container, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,14 +11,10 @@ from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.frames import BLANKS, numbers, texts
 from rochelobe.schemas.headings import heading_of, note
+from rochelobe.schemas.sexagesimal import sexagesimal_deg
 from rochelobe.schemas.units import DEGREES_PER_HOUR, KNOWN_UNITS, UNITS_BY_COLUMN
 
 Parsed = tuple[Floats, Bools]  # the values, NaN where blank, and which cells are not valid
-
-_SEXAGESIMAL = re.compile(
-    r"([+-]?) ?(\d{1,3})([: hd°]) ?([0-5]?\d(?:\.\d*)?)"
-    r"(?:[: m'\u2032] ?([0-5]?\d(?:\.\d*)?|60(?:\.0*)?))?[ms'\"\u2032\u2033]*"
-)
 
 
 class Columns:
@@ -43,7 +38,7 @@ class Columns:
 
     def scale(self, name: str) -> float:
         """What turns the unit in a column's heading into ours. Other notes, as in "RA (J2000)", change nothing."""
-        unit, known = note(self.heading(name)), UNITS_BY_COLUMN.get(name)
+        unit, known = note(self.heading(name)).removeprefix("in ").rstrip("."), UNITS_BY_COLUMN.get(name)
         if known is None or (name.startswith("mag") and len(unit) == 1):  # a band, as in "mag (H)"
             return 1
         if unit.lower() in KNOWN_UNITS - known.keys():
@@ -119,15 +114,7 @@ def _angles(column: "pd.Series[Any]", degrees_per_unit: int, scale: float) -> Pa
     values, is_text = numbers(column)
     if not is_text.any():
         return values, is_text
-    index, spelt = pd.factorize(texts(column)[is_text].str.replace("\N{MINUS SIGN}", "-").str.replace(",", "."))
+    index, spelt = pd.factorize(texts(column)[is_text])
     values = values.copy()
-    values[is_text] = np.array([_sexagesimal_deg(text, degrees_per_unit) / scale for text in spelt])[index]
+    values[is_text] = np.array([sexagesimal_deg(text, degrees_per_unit) / scale for text in spelt])[index]
     return values, is_text & np.isnan(values)
-
-
-def _sexagesimal_deg(text: str, degrees_per_unit: int) -> float:
-    if not (found := _SEXAGESIMAL.fullmatch(" ".join(text.lower().split()))):
-        return np.nan
-    sign, whole, mark, minutes, seconds = found.groups()
-    units = int(whole) + float(minutes) / 60 + float(seconds or 0) / 3600
-    return (-units if sign == "-" else units) * (1 if mark in "d°" else degrees_per_unit)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -23,7 +24,8 @@ _SPARE_COLUMNS = 4
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LINE = re.compile(rb".*\n|.+")
 _RULED_LINE = rb"(?=[-=+|:,; \t]++$).*?(?:---|===)"
-_COMMENT = re.compile(rb"(?m)^ *+(?:#(?!N/A)|%|//|```|" + _RULED_LINE + rb").*")
+_SPREADSHEET_ERROR = rb"N/A|(?:REF|VALUE|NUM|NULL|DIV/0)!|NAME\?"
+_COMMENT = re.compile(rb"(?m)^ *+(?:#(?!" + _SPREADSHEET_ERROR + rb")|%|//|```|" + _RULED_LINE + rb").*")
 _BRACKETED = re.compile(r"[(\[][^\d,]{1,20}[)\]]")
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]{0,40}[)\]])?)')  # with its unit, if one follows
 
@@ -49,8 +51,12 @@ def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[p
             rows, lines_before = rows[header.end_byte :], header.line
         rows = _COMMENT.sub(b"", rows)
         _check_shape(rows, header, lines_before)
+        n_rows = 0
         for cells in _split_rows(rows, header, lines_before):
+            n_rows += len(cells)
             yield _known_cells(cells, header)
+        if n_rows < rows.count(b"\n", 0, -1) + 1:
+            _check_quotes(rows, header, lines_before)
         lines_before += rows.count(b"\n")
 
 
@@ -107,6 +113,20 @@ def _check_shape(rows: bytes, header: _Header, lines_before: int) -> None:
         raise UnreadableError(f"it ends in the middle of line {lines_before + lines}: is the file cut short?")
 
 
+def _check_quotes(rows: bytes, header: _Header, lines_before: int) -> None:
+    """A note may run over several lines, but a stray quotation mark takes in whole rows, up to the next one."""
+    reader = csv.reader(io.StringIO(rows.decode()), delimiter=header.separator, skipinitialspace=True)
+    separator, line = header.separator.strip(" ") or None, lines_before + 1
+    with suppress(csv.Error):  # a cell of over 128 kB
+        for cells in reader:
+            if any("\n" in cell and len(cell.split(separator)) >= len(header.cells) for cell in cells):
+                break
+            line = lines_before + reader.line_num + 1
+        else:
+            return
+    raise UnreadableError(f"line {line} opens a quotation mark that takes in the rows after it: close or remove it")
+
+
 def _split_rows(rows: bytes, header: _Header, lines_before: int) -> Iterator[pd.DataFrame]:
     """A few at a time, since until they are packed the cells take ten times the memory of the file."""
     width = len(header.cells)
@@ -135,7 +155,7 @@ def _split_rows(rows: bytes, header: _Header, lines_before: int) -> Iterator[pd.
 
 def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:
     width = len(header.cells)
-    if (spilling := cells.index[cells.iloc[:, width:].to_numpy().astype(bool).any(axis=1)]).size:
+    if (spilling := cells.index[cells.iloc[:, width:].any(axis=1)]).size:
         raise UnreadableError(f"line {spilling[0]} has more than the header's {width} columns")
     if header.separator == " " and (short := cells.index[(cells[0] != "") & (cells[width - 1] == "")]).size:
         raise UnreadableError(f"line {short[0]} has fewer than {width} values, and spaces do not show which is missing")

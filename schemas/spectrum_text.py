@@ -5,32 +5,42 @@ import hashlib
 import math
 import re
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD
+from rochelobe.schemas.sexagesimal import sexagesimal_deg
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.spectrum_fits import mjd_of, sky_position
 from rochelobe.schemas.text import decode_text
+from rochelobe.schemas.units import DEGREES_PER_HOUR, UNITS_BY_COLUMN
 
 MAX_TEXT_BYTES = 64 * 2**20  # a million rows; an echelle spectrum has a third of that
 MAX_LINE_LENGTH = 10_000
 MIN_ROWS = 10
 MAX_STEM_LENGTH = 150
-DEGREES_PER_HOUR = 15
 FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 NOT_A_SPECTRUM = "neither FITS nor a text spectrum"
 POSITION_KEYWORDS = (("OBJRA", "OBJDEC"), ("RA", "DEC"))  # SEDM's RA and DEC are the telescope's, 2 arcminutes off
 MISSING_VALUES = {"", "na", "n/a", "null", "none", "--", "indef"}
 KEYWORD = re.compile(r"[#\s]*([\w-]+)\s*[:=]\s*(.*)")
-SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3})[: hd](\d\d?)[: m](\d\d?(?:\.\d*)?)s?")
 WAVELENGTH_TITLE = re.compile(r"wav|lam|wl|lbda", re.IGNORECASE)
 FLUX_TITLE = re.compile(r"fl(?!ag)(?!.*(err|var|unc|sig))|f_?lam", re.IGNORECASE)
+IVAR_TITLE = re.compile(r"ivar$", re.IGNORECASE)
+PER_FREQUENCY = re.compile("Jy|Hz", re.IGNORECASE)
 THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}\.)")
 DECIMAL_COMMA_AND_FORTRAN_EXPONENT = str.maketrans(",Dd", ".ee")
 UNIT = re.compile(r"\([^()]*\)|\[[^][]*\]")
+SPACED_UNIT = re.compile(rf" ?(?:{UNIT.pattern})")
+
+
+class _Column(NamedTuple):
+    number: int
+    unit: str = ""
 
 
 def read_text_spectrum(name: str, data: bytes) -> Spectrum:
@@ -44,22 +54,33 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     first = next((number for number, line in enumerate(lines) if _is_row(line)), None)
     if first is None:
         raise UnreadableError(f"{NOT_A_SPECTRUM}: no line holds a wavelength and a flux")
-    wavelength, flux = _read_columns(lines, first)
+    columns = _find_columns(lines[:first], len(_cells(lines[first])))
+    wavelength, flux, *ivar = _read_columns(lines, first, [column.number for column in columns])
     keywords = {found[1].upper(): found[2] for found in map(KEYWORD.match, lines[:first]) if found}
     keywords = {key: value.partition("/")[0].strip("'\" ") for key, value in keywords.items()}
     digest = hashlib.sha256(wavelength.tobytes() + flux.tobytes()).hexdigest()[:8]
     stem = re.sub(r"[^\w.+-]", "_", PurePath(name.removesuffix(".gz")).stem)[:MAX_STEM_LENGTH]
-    peak = np.abs(flux[np.isfinite(flux)]).max(initial=0)
-    if peak and not FLOAT32_SAFE_RANGE[0] < peak < FLOAT32_SAFE_RANGE[1]:
-        flux = flux / peak
+    wavelength_angstrom = wavelength * UNITS_BY_COLUMN["wavelength"].get(columns[0].unit.lower(), 1)
     return Spectrum(
         f"text:{stem}:{digest}",
-        wavelength,
-        np.where(np.isfinite(flux), flux, np.nan).astype(np.float32),
+        wavelength_angstrom,
+        flux_per_wavelength(wavelength_angstrom, flux, columns[1].unit, *ivar),
         None,
         *_position(keywords),
         mjd=_date(keywords),
     )
+
+
+def flux_per_wavelength(wavelength: Floats, flux: Floats, unit: str, ivar: Floats | None = None) -> NDArray[np.float32]:
+    """On a scale that fits 32 bits, with NaN for bad pixels."""
+    if ivar is not None and not np.isnan(ivar).all():
+        flux = np.where(ivar > 0, flux, np.nan)
+    if PER_FREQUENCY.search(unit):
+        flux = flux / wavelength**2
+    peak = np.abs(flux[np.isfinite(flux)]).max(initial=0)
+    if peak and not FLOAT32_SAFE_RANGE[0] < peak < FLOAT32_SAFE_RANGE[1]:
+        flux = flux / peak
+    return np.where(np.isfinite(flux), flux, np.nan).astype(np.float32)
 
 
 def _cells(line: str) -> list[str]:
@@ -84,19 +105,25 @@ def _is_row(line: str) -> bool:
     return len(numbers) == 2 and None not in numbers and math.isfinite(numbers[0] or 0)
 
 
-def _column_numbers(header: list[str], n_columns: int) -> tuple[int, int]:
-    """The columns whose titles say wavelength and flux, or else the first two."""
-    titles = _cells(UNIT.sub("", next((line for line in reversed(header) if line), "")).lstrip("# "))
-    wavelength, flux = (
-        [number for number, title in enumerate(titles) if pattern.match(title)]
-        for pattern in (WAVELENGTH_TITLE, FLUX_TITLE)
+def _find_columns(header: list[str], n_columns: int) -> list[_Column]:
+    """Wavelength, flux and perhaps ivar by their titles, or else the first two columns."""
+    line = next((line for line in reversed(header) if line), "").lstrip("# ")
+    titles = _cells(SPACED_UNIT.sub(lambda unit: re.sub(r"[\s,;|#]", "", unit[0]), line))  # each with its unit
+    wavelength, flux, ivar = (
+        [
+            _Column(number, "".join(UNIT.findall(title)).strip("([])"))
+            for number, title in enumerate(titles)
+            if len(titles) == n_columns and pattern.match(UNIT.sub("", title))
+        ][:1]
+        for pattern in (WAVELENGTH_TITLE, FLUX_TITLE, IVAR_TITLE)
     )
-    return (wavelength[0], flux[0]) if wavelength and flux and len(titles) == n_columns else (0, 1)
+    if wavelength and flux:
+        return [*wavelength, *flux, *ivar]
+    return [next((column for column in wavelength if column.number == 0), _Column(0)), _Column(1)]
 
 
-def _read_columns(lines: list[str], first: int) -> tuple[Floats, Floats]:
+def _read_columns(lines: list[str], first: int, columns: list[int]) -> list[Floats]:
     n_columns = len(_cells(lines[first]))
-    columns = _column_numbers(lines[:first], n_columns)
     rows = []
     for number, line in enumerate(lines[first:], first + 1):
         cells = _cells(line)
@@ -110,17 +137,15 @@ def _read_columns(lines: list[str], first: int) -> tuple[Floats, Floats]:
         rows.append(row)
     if len(rows) < MIN_ROWS:
         raise UnreadableError(f"{NOT_A_SPECTRUM}: it has only {len(rows)} rows of numbers")
-    wavelength, flux = np.array(rows, float).T
+    wavelength, *others = np.array(rows, float).T
     if not np.nan_to_num(wavelength, nan=1).min() > 0 or np.array_equal(wavelength, np.arange(len(rows)) + 1):
         raise UnreadableError(f"{NOT_A_SPECTRUM}: column {columns[0] + 1} does not hold wavelengths")
-    return wavelength.copy(), flux
+    return [wavelength, *others]
 
 
 def _angle_deg(text: str, degrees_per_sexagesimal_unit: int) -> float | None:
-    if not (found := SEXAGESIMAL.fullmatch(text)):
-        return _number(text)
-    units = int(found[2]) + int(found[3]) / 60 + float(found[4]) / 3600
-    return units * degrees_per_sexagesimal_unit * (-1 if found[1] == "-" else 1)
+    angle_deg = sexagesimal_deg(text, degrees_per_sexagesimal_unit)
+    return _number(text) if math.isnan(angle_deg) else angle_deg
 
 
 def _position(keywords: dict[str, str]) -> tuple[float | None, float | None]:

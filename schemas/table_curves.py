@@ -1,12 +1,14 @@
 """The rows of a table as light curves of total flux."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from more_itertools import map_reduce
 
 from rochelobe.schemas import rubin, ztf
 from rochelobe.schemas.arrays import Bools, Floats, Ints, Texts
@@ -32,6 +34,7 @@ MAX_BAND_LENGTH = 40
 
 _MAG_RANGE = (-30, 50)  # beyond it lie the sentinels, such as 99.999
 _MAX_MAG_ERR = 9  # and so here, where they mark limits
+_FAR_FROM_ZERO_MAG = 5  # if most magnitudes are fainter, they are not differential, and a zero stands for a blank
 _MAX_MJD = 100_000
 _ZTF_TIMES = ("jd", "mjd")
 _RUBIN_TIMES = ("midpointMjdTai", "mjd")  # ALeRCE renames it
@@ -165,6 +168,14 @@ def _history_reader(table: Columns, survey: Survey, mjd: Floats, epochs: Epochs)
     return read
 
 
+@dataclass(frozen=True, slots=True)
+class _Clock:
+    table: Columns  # a view of its own, since a fault in these times spoils only a star that uses them
+    mjd: Floats
+    time_system: TimeSystem
+    misses: Bools  # measurements that have a time, but none of this kind
+
+
 class _Totals:
     """A table that gives each star's whole brightness."""
 
@@ -172,20 +183,21 @@ class _Totals:
         self._table = table
         self._lacks_error = self._has_error = np.zeros(len(table.frame), bool)
         self._flux_njy, self._flux_err_njy = self._fluxes() if brightness == "total_flux" else self._mags(brightness)
-        is_measured = np.isfinite(self._flux_njy) & ~_is_flagged(table)
-        self._mjd, self._time_system = _times_on_one_clock(table, is_measured)
-        self._is_usable = is_measured & np.isfinite(self._mjd)
+        self._is_measured = np.isfinite(self._flux_njy) & ~_is_flagged(table)
+        self._clocks = list(_clocks(table, self._is_measured))
         self._band_index, self._band_names = _bands(table)
         self._periods_days = table.numbers("period_days")
 
     def read(self, object_id: str, rows: Ints) -> LightCurve:
         self._table.check(rows)
-        position = self._table.position(rows[self._mjd[rows].argsort(kind="stable")])
-        usable = rows[self._is_usable[rows]]
+        clock = self._clock_of(rows)
+        mjd = clock.mjd[rows]
+        position = self._table.position(rows[mjd.argsort(kind="stable")])
+        usable = rows[self._is_measured[rows] & np.isfinite(mjd)]
         if (lacking := self._lacks_error[usable]).any():  # the commonest mark of a limit, if the band has errors
             bands_with_errors = self._band_index[rows[self._has_error[rows]]]
             usable = usable[~(lacking & np.isin(self._band_index[usable], bands_with_errors))]
-        mjd, time_system = self._mjd[usable], self._time_system
+        mjd, time_system = clock.mjd[usable], clock.time_system
         if position and time_system == "JD_UTC":
             mjd, time_system = barycentric_mjd(mjd, *position), "BJD_TDB"
         return LightCurve(
@@ -200,6 +212,14 @@ class _Totals:
             dec_deg=position[1] if position else None,
             period_days=_first_period(self._periods_days[rows]),
         )
+
+    def _clock_of(self, rows: Ints) -> _Clock:
+        for clock in self._clocks:
+            clock.table.check(rows)
+            if not clock.misses[rows].any():
+                return clock
+        place = self._table.place(rows[self._clocks[0].misses[rows]][0])
+        raise UnreadableError(f"{place} has another kind of time than other rows of its star: give them all one kind")
 
     def _fluxes(self) -> tuple[Floats, Floats]:
         table = self._table
@@ -217,7 +237,10 @@ class _Totals:
         for limit in table.names.intersection(LIMITS):
             is_limit |= table.numbers(limit, _any_numbers) == mag
         lowest_mag = _MAG_RANGE[0] if name == "mag" else 0  # ALeRCE's sentinel
-        flux_njy = np.where((mag > lowest_mag) & (mag < _MAG_RANGE[1]) & ~is_limit, mag_to_njy(mag), np.nan)
+        is_given = (mag > lowest_mag) & (mag < _MAG_RANGE[1])
+        if 2 * (is_given & (mag > _FAR_FROM_ZERO_MAG)).sum() > (is_given & (mag != 0)).sum():
+            is_given &= mag != 0
+        flux_njy = np.where(is_given & ~is_limit, mag_to_njy(mag), np.nan)
         return flux_njy, np.where(mag_err > 0, flux_njy * mag_err / MAG_PER_RELATIVE_FLUX, np.nan)
 
 
@@ -230,20 +253,20 @@ def _is_flagged(table: Columns) -> Bools:
     return is_flagged
 
 
-def _times_on_one_clock(table: Columns, is_measured: Bools) -> tuple[Floats, TimeSystem]:
-    """The best kind of time that the table gives. A measurement that has only another kind is a fault."""
-    clocks = {name: _clock(table, name) for name in TIMES if name in table}
-    best = next((name for name in clocks if np.isfinite(table.numbers(name, _times)).any()), next(iter(clocks)))
-    mjd = _mjd(table, [name for name, clock in clocks.items() if clock == clocks[best]])
-    if (is_undated := is_measured & np.isnan(mjd)).any():
-        for name in clocks:
-            complaint = f"is blank, and {name} is on another clock: give every row one kind of time"
-            table.mark(best, is_undated & np.isfinite(table.numbers(name, _any_numbers)), complaint)
-    time_system, is_tai = clocks[best]
-    return mjd - tai_minus_utc_s(mjd) / DAY_S if is_tai else mjd, time_system
+def _clocks(table: Columns, is_measured: Bools) -> Iterator[_Clock]:
+    """Each kind of time in the table, best first, until one serves every row."""
+    given = [name for name in TIMES if name in table]
+    for (time_system, is_tai), names in map_reduce(given, partial(_kind_of_time, table)).items():
+        view = Columns(table.frame)
+        mjd = _mjd(view, names)
+        if (misses := is_measured & np.isnan(mjd)).any():
+            misses &= np.isfinite([table.numbers(name, _any_numbers) for name in given]).any(axis=0)
+        yield _Clock(view, mjd - tai_minus_utc_s(mjd) / DAY_S if is_tai else mjd, time_system, misses)
+        if not misses.any():
+            return
 
 
-def _clock(table: Columns, name: str) -> tuple[TimeSystem, bool]:
+def _kind_of_time(table: Columns, name: str) -> tuple[TimeSystem, bool]:
     """And whether it is TAI."""
     said, is_tai = f"{name} {note(table.heading(name))}".lower(), "tai" in table.heading(name).lower()
     return "BJD_TDB" if re.search("bm?jd|bary", said) else "HJD" if re.search("hm?jd|hel", said) else "JD_UTC", is_tai

@@ -17,6 +17,7 @@ from rochelobe.schemas.headings import NoHeaderError, Vocabulary, note
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.python_tables import frame_of
 from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.spectrum_text import flux_per_wavelength
 from rochelobe.schemas.table_curves import curve_reader
 from rochelobe.schemas.table_names import CORRECTED_MAGS, LOOSE_IDS, NAMES, SIGNS_OF_DIFFERENCES, TIMES
 from rochelobe.schemas.table_objects import spectra_in, stars_in
@@ -102,12 +103,9 @@ def _spectrum(table: Columns, spectrum_id: str, rows: Ints) -> Spectrum:
     if len(wavelength) != len(flux) or len(ivar) not in (0, len(flux)):
         counts = f"{len(wavelength)} wavelengths, {len(flux)} fluxes and {len(ivar)} values of ivar"
         raise UnreadableError(f"{table.place(rows[0])} has {counts}")
-    if not np.isnan(ivar).all():
-        flux = np.where(ivar > 0, flux, np.nan)
-    if re.search("Jy|Hz", note(table.heading("flux")), re.IGNORECASE):  # per unit frequency
-        flux = flux / wavelength**2
+    relative_flux = flux_per_wavelength(wavelength, flux, note(table.heading("flux")), ivar)
     ra_deg, dec_deg = table.position(rows) or (None, None)
-    return Spectrum(spectrum_id, wavelength, flux.astype(np.float32), ra_deg=ra_deg, dec_deg=dec_deg)
+    return Spectrum(spectrum_id, wavelength, relative_flux, ra_deg=ra_deg, dec_deg=dec_deg)
 
 
 def _pixels(table: Columns, name: str, rows: Ints) -> Floats:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from astropy.table import MaskedColumn, Table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from rochelobe.schemas.catalogues import read_catalogue
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.lamost_catalogue import read_selection
 from rochelobe.schemas.light_curve import njy_to_mag
+from rochelobe.schemas.spectrum_files import read_spectra
 from rochelobe.schemas.tables import read_table
 from rochelobe.schemas.times import barycentric_mjd
 from rochelobe.schemas.verdicts import Unusable
@@ -55,6 +57,7 @@ AS_SAVED = {
     "a loose name for the ids": CLEAN.replace("object_id", "ID").encode(),
     "limits in the cell": (CLEAN + "007,59005,g,<17.5,\n007,59006,g,>17.5,0.1\n").encode(),
     "limits by their error": (CLEAN + "007,59005,g,17.5,99.99\n007,59006,g,17.5,\n007,59007,r,17,-1\n").encode(),
+    "zeros for blanks": (CLEAN + "007,59005,g,0,0\n007,59006,r,0.00,0.02\n").encode(),
     "sentinel and blank": (CLEAN + "007,59005,g,99.999,0\n007,59006,g,,\n").encode(),
 }
 
@@ -149,6 +152,8 @@ def test_a_limit_or_a_flagged_row_is_no_detection(heading, detection, limit):
         ("RA;Dec;Period", "10:00:30;-00:30:00;0,5"),
         ("RA (J2000);Dec (J2000);Period (h)", "10 00 30.000;\N{MINUS SIGN}00 30 00.0;12"),
         ("ra;dec;period [min]", "10h00m30s;-0d30m00s;720"),
+        ("ra;dec;period (in hours)", "150.125;-0.5;12"),
+        ("ra;dec;period (hrs.)", "150.125;-0.5;12"),
         ("ra;dec;period", "150°07'30;-0°30';0.5"),
         ("RA (h);Dec (deg);period_days", "10.00833333333;-0.5;0.5"),
         ("RA (h);Dec;period", "10:00.5;-0.5;0.5"),
@@ -198,18 +203,60 @@ def test_a_parquet_file_that_inflates_absurdly_is_refused(bomb):
         read_table("t.parquet", file.getvalue())
 
 
+def test_zero_is_a_magnitude_in_differential_photometry():
+    assert len(read_table("t.csv", b"mjd,mag\n1,0\n2,0.3\n3,-0.01\n")[0]) == 3
+
+
 def test_a_shortened_julian_date_is_not_guessed_at():
     (entry,) = read_table("t.csv", b"hjd,mag\n9000.5,15")
     assert "shortened Julian date" in entry.reason
 
 
-def test_tables_that_were_stacked_lose_no_row():
-    text = "object_id,hjd,jd,mjd,mag\na,,2459000.5,,15\na,,,59001,15\na,,,,15\n"
-    (curve,) = read_table("t.csv", text.encode())
-    assert (curve.mjd.tolist(), curve.time_system) == ([59000, 59001], "JD_UTC")
-    on_two_clocks, whole = read_table("t.csv", (text + "b,2459002.5,,59002.001,15\nb,,,59003,99.99\n").encode())
-    assert on_two_clocks.reason.startswith("line 2: hjd '' is blank, and jd is on another clock")
-    assert (whole.mjd.tolist(), whole.time_system) == ([59002], "HJD")
+def test_a_star_takes_the_best_kind_of_time_that_all_its_measurements_have():
+    rows = {
+        "stacked": [",2459000.5,,15", ",,59001,15", ",,,15"],
+        "some corrected": ["2459000.501,2459000.5,,15", ",2459001.5,,15"],
+        "all but a limit": ["2459002.5,9002.5,,15", ",,59003,99.99"],
+        "mixed": ["2459000.5,,,15", ",,59001,15"],
+    }
+    text = "object_id,hjd,jd,mjd,mag\n" + "".join(f"{star},{row}\n" for star in rows for row in rows[star])
+    *curves, mixed = read_table("t.csv", text.encode())
+    assert [(curve.mjd.tolist(), curve.time_system) for curve in curves] == [
+        *[([59000, 59001], "JD_UTC")] * 2,
+        ([59002], "HJD"),
+    ]
+    assert mixed.reason.startswith("line 10 has another kind of time")
+
+
+def test_a_note_may_run_over_lines_but_a_stray_quotation_mark_may_not_take_in_rows():
+    text = 'mjd,mag,mag_err,note\n1,15,0.1,"thin,\ncloud"\n2,15,0.1,"{}\n3,15,0.1,\n4,15,0.1,seeing 2"\n5,15,0.1,\n'
+    assert read_table("t.csv", text.format('"').encode())[0].mjd.tolist() == [1, 2, 3, 4, 5]
+    with pytest.raises(UnreadableError, match="line 4 opens a quotation mark"):
+        read_table("t.csv", text.format("").encode())
+
+
+@pytest.mark.parametrize("error", ["#REF!", "#DIV/0!", "#NAME?"])
+def test_a_spreadsheets_error_is_no_comment(error):
+    (entry,) = read_table("t.csv", f"mjd,mag\n59000,15\n{error},15\n".encode())
+    assert entry.reason.startswith(f"line 3: mjd '{error}'")
+
+
+def test_parquet_from_astropy_keeps_its_masks_and_units(tmp_path):
+    columns = {"mjd": [1.0, 2.0], "mag": MaskedColumn([15.0, 12.0], mask=[0, 1]), "period": [12.0, 12.0]}
+    Table(columns, units={"period": "h", "mag": "mag"}).write(path := tmp_path / "t.parquet")
+    (curve,) = read_table(path.name, path.read_bytes())
+    assert (curve.mjd.tolist(), curve.period_days) == ([1], 0.5)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-35, 1e50])
+def test_a_spectrum_is_the_same_with_and_without_an_id(scale):
+    rows = [f"{400 + n},{scale * (400 + n) ** 2},{n}" for n in range(12)]
+    lines = ["wavelength (nm),flux [erg / (s cm2 Hz)],ivar", *rows]
+    (named,) = read_table("t", ("spectrum_id," + "\ns,".join(lines)).encode())
+    (nameless,) = read_spectra("t", "\n".join(lines).encode())
+    for spectrum in (named, nameless):
+        assert spectrum.wavelength_angstrom.tolist() == list(range(4000, 4120, 10))
+        np.testing.assert_allclose(spectrum.flux / spectrum.flux[1], [np.nan, *[1] * 11], rtol=1e-6)
 
 
 def test_a_bad_position_in_an_archive_table_spoils_only_its_star():
