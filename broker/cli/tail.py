@@ -14,6 +14,7 @@ import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
+from rochelobe.schemas.errors import RochelobeError
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?([smhd])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -86,5 +87,8 @@ def tail(
         tags = read_tags(read_topics(consumer, topics, start, follow, stop), options.Refusals())
         for tag in chosen((tag for tag, _ in tags), rule):
             take(tag)
+        was_cut_short = stop.is_set() and not follow
     if output:
         options.say(f"Wrote {len(table):,} tags to {output}")
+        if was_cut_short:
+            raise RochelobeError(f"stopped before the newest tag, so {output} is not complete")

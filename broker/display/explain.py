@@ -54,7 +54,7 @@ class Explanation:
 
     def lines(self, now: datetime) -> Iterator[str]:
         yield self.headline
-        rows = list(({"Why": self.verdict["reason"]} if self.verdict["reason"] else {}).items())
+        rows = [("Why", self.verdict["reason"])] if self.verdict["reason"] else []
         rows += facts(self.verdict).items()
         for line in self.verdict.get("lines", []):
             width, contribution = line["equivalent_width_angstrom"], line["contribution"]

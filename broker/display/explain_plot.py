@@ -60,7 +60,7 @@ def write_plot(explanation: Explanation, path: Path) -> bool:
         if not (figure := draw(explanation)).axes:
             return False
         try:
-            figure.savefig(path, dpi=110)
+            figure.savefig(path, dpi=110, format=None if path.suffix else "png")
         except (OSError, ValueError) as error:
             raise RochelobeError(f"cannot write {path}: {error}") from error
     return True

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
-from rochelobe.broker.display.printing import no_formula, probability
+from rochelobe.broker.display.printing import probability
+from rochelobe.broker.display.table_writers import WRITERS
 from rochelobe.broker.kafka.subscription import KINDS, is_withdrawn, subject_of
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.own_avro import own_schema
 from rochelobe.schemas.verdicts import TAG_LABELS
-
-FORMATS = {".csv": "ascii.csv", ".ecsv": "ascii.ecsv", ".parquet": "parquet", ".vot": "votable", ".xml": "votable"}
 
 _UNITS = {"deg": "deg", "arcsec": "arcsec", "days": "d", "jd": "d", "mjd": "d", "mag": "mag"}  # by a name's last word
 _UCDS = {"tag_id": "meta.id;meta.main", "ra_deg": "pos.eq.ra;meta.main", "dec_deg": "pos.eq.dec;meta.main"}
@@ -76,16 +75,13 @@ class TagTable:
             else:
                 values.append(np.nan if row.get(name) is None else row[name])
 
-    def write(self, path: Path, table_format: str) -> None:
-        table = Table([self._column(name, table_format) for name in self._columns], copy=False)
-        settings = {"tabledata_format": "binary2"} if table_format == "votable" else {}
-        table.write(path, format=table_format, overwrite=True, **settings)
+    def as_astropy(self) -> Table:
+        return Table(list(map(self._column, self._columns)), copy=False)
 
-    def _column(self, name: str, table_format: str) -> MaskedColumn:
+    def _column(self, name: str) -> MaskedColumn:
         avro_type, description = self._columns[name]
         if avro_type == "string":
-            texts = self._values[name]
-            values = np.array(list(map(no_formula, texts)) if table_format == "ascii.csv" else texts, str)
+            values = np.array(self._values[name], str)
             missing = values == ""
         else:
             missing = np.isnan(self._values[name])
@@ -103,8 +99,8 @@ class TagTable:
 @contextmanager
 def table_file(path: Path) -> Iterator[TagTable]:
     """A table that is written on leaving, whole or not at all. What cannot be written is refused on entering."""
-    if (table_format := FORMATS.get(path.suffix.lower())) is None or path.is_dir():
-        raise RochelobeError(f"{path} must be a file whose name ends in {', '.join(FORMATS)}")
+    if (write := WRITERS.get(path.suffix.lower())) is None or path.is_dir():
+        raise RochelobeError(f"{path} must be a file whose name ends in {', '.join(WRITERS)}")
     with _writing(path):
         folder = tempfile.TemporaryDirectory(prefix=".rochelobe-", dir=path.parent)
     with folder:
@@ -115,7 +111,7 @@ def table_file(path: Path) -> Iterator[TagTable]:
         finally:
             if len(table) or not has_failed:  # a cluster out of reach must not empty yesterday's file
                 with _writing(path):
-                    table.write(draft := Path(folder.name, path.name), table_format)
+                    write(table.as_astropy(), draft := Path(folder.name, path.name))
                     draft.replace(path)
 
 

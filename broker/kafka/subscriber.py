@@ -1,11 +1,13 @@
 """Reading our topics from outside any consumer group, as `tail` and the web page do."""
 
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
-from confluent_kafka import OFFSET_END, Consumer, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaException, Message, TopicPartition
 
 from rochelobe.broker.kafka.clients import TIMEOUT_S, committed, partitions, watermarks
 from rochelobe.broker.logs import log
@@ -17,7 +19,10 @@ Start = Literal["earliest", "latest", "committed"] | datetime
 LEAN_READING = {"queued.max.messages.kbytes": 8192, "fetch.queue.backoff.ms": 20}
 
 _POLL_S = 0.2
-_EMBEDDED_CLUSTER_ID = "mockCluster"
+_LOOK_FOR_PARTITIONS_S = 30
+_LOOK_TIMEOUT_S = 1
+
+_Place = tuple[str, int]  # topic and partition
 
 
 def read_topics(
@@ -37,7 +42,11 @@ def read_topics(
     ends = {place: span.stop for place, span in spans.items() if follow or span}
     consumer.assign([TopicPartition(*place, spans[place].start) for place in ends])
     since_ms = _milliseconds(start) if isinstance(start, datetime) else None
+    looked_at_s = time.monotonic()
     while ends and not (stop and stop.is_set()):
+        if follow and time.monotonic() > looked_at_s + _LOOK_FOR_PARTITIONS_S:
+            ends |= dict.fromkeys(_assign_new_partitions(consumer, topics, ends), 0)
+            looked_at_s = time.monotonic()
         if (message := consumer.poll(_POLL_S)) is None:
             continue
         if error := message.error():
@@ -49,15 +58,27 @@ def read_topics(
                 yield message
 
 
-def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dict[tuple[str, int], range]:
+def _assign_new_partitions(consumer: Consumer, topics: Collection[str], known: Collection[_Place]) -> list[_Place]:
+    """A consumer outside a group is not told when a topic is made, or given more partitions."""
+    new = []
+    with suppress(KafkaException):  # an outage is waited out, as it is between these looks
+        found = consumer.list_topics(timeout=_LOOK_TIMEOUT_S).topics
+        places = [(name, number) for name in topics if name in found for number in found[name].partitions]
+        new = [place for place in places if place not in known]
+    consumer.incremental_assign([TopicPartition(*place, OFFSET_BEGINNING) for place in new])
+    return new
+
+
+def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dict[_Place, range]:
     """The offsets from `start` to the present end of each partition."""
     kept = {(p.topic, p.partition): range(*watermarks(consumer, p)) for p in found}
     if start == "committed":
         found = committed(consumer, found)
     elif start == "latest":
         found = [TopicPartition(*place, OFFSET_END) for place in kept]
-    elif isinstance(start, datetime) and _can_seek_by_time(consumer):
-        found = consumer.offsets_for_times([TopicPartition(*p, _milliseconds(start)) for p in kept], timeout=TIMEOUT_S)
+    elif isinstance(start, datetime) and any(p.offset != OFFSET_END for p in _offsets_at(consumer, kept, 0)):
+        # A cluster that finds nothing since 1970 is empty or, like the demo's, cannot seek: it is read from its start.
+        found = _offsets_at(consumer, kept, _milliseconds(start))
     spans = {}
     for partition in found:
         span = kept[place := (partition.topic, partition.partition)]
@@ -67,10 +88,9 @@ def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dic
     return spans
 
 
-def _can_seek_by_time(consumer: Consumer) -> bool:
-    """The demo's cluster answers every time with the end of the partition."""
-    return not (consumer.list_topics(timeout=TIMEOUT_S).cluster_id or "").startswith(_EMBEDDED_CLUSTER_ID)
+def _offsets_at(consumer: Consumer, places: Collection[_Place], time_ms: int) -> list[TopicPartition]:
+    return consumer.offsets_for_times([TopicPartition(*place, time_ms) for place in places], timeout=TIMEOUT_S)
 
 
-def _milliseconds(time: datetime) -> int:
-    return max(round(time.timestamp() * 1000), 0)
+def _milliseconds(moment: datetime) -> int:
+    return max(round(moment.timestamp() * 1000), 0)

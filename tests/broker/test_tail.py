@@ -6,11 +6,13 @@ import sys
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from astropy.io import votable
 from astropy.table import Table
 from confluent_kafka import Producer
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
@@ -99,13 +101,25 @@ def test_since_begins_at_a_time(site):
 
 
 def test_since_works_on_the_cluster_of_the_demo_too():
-    with embedded_kafka() as settings, observer(settings) as consumer:
-        producer = Producer(settings | {"log_level": 0})
+    with embedded_kafka() as cluster, observer(cluster) as consumer:
+        producer = Producer(cluster | {"log_level": 0})
         for second in (1, 2, 3):
             producer.produce("tags", b"%d" % second, partition=0, timestamp=1000 * second)
         producer.flush()
         messages = read_topics(consumer, ["tags"], datetime.fromtimestamp(2, UTC), follow=False)
         assert [message.value() for message in messages] == [b"2", b"3"]
+
+
+def test_a_follower_finds_a_topic_that_is_made_later(site, monkeypatch):
+    monkeypatch.setattr("rochelobe.broker.kafka.subscriber._LOOK_FOR_PARTITIONS_S", 0.1)
+    early, late = site.config.topics.cv, f"{site.namespace}.late"
+    site.send([b"early"], early)
+    with observer(site.config.kafka) as consumer:
+        messages = read_topics(consumer, [early, late], "earliest", follow=True)
+        assert next(messages).value() == b"early"
+        site.create_topic(late)
+        site.send([b"late"], late)
+        assert next(messages).value() == b"late"
 
 
 def test_a_time_is_utc_unless_it_says_otherwise():
@@ -145,6 +159,34 @@ def test_no_tags_make_an_empty_table(tmp_path, suffix):
         pass
     table = Table.read(tmp_path / f"tags{suffix}")
     assert (len(table), table.colnames[0]) == (0, "object_id")
+
+
+@pytest.mark.parametrize("suffix", [".vot", ".ecsv"])
+@given(st.lists(st.sampled_from(["#1", "<TR>&amp;", '"a" b', "Āé", "\N{GLOWING STAR}"]), min_size=1, max_size=7))
+@settings(max_examples=8, deadline=None)
+def test_every_cell_is_read_back_as_it_was(tmp_path_factory, suffix, names):
+    path = tmp_path_factory.mktemp("tags") / f"tags{suffix}"
+    with patch("rochelobe.broker.display.table_writers._ROWS_AT_ONCE", 3), table_file(path) as file:
+        for revision, name in enumerate(names, 1):
+            file.add(tag((star if revision % 3 else spectrum)(name, ra_deg=revision / 7), revision))
+    assert cells(Table.read(path)) == cells(file.as_astropy())
+
+
+def cells(table):
+    """A VOTable does not tell empty text from none."""
+    return {name: [None if cell == "" else cell for cell in table[name].tolist()] for name in table.colnames}
+
+
+def test_a_votable_has_booleans_that_any_reader_knows(tmp_path):
+    with table_file(path := tmp_path / "tags.vot") as file:
+        file.add(tag(star()))
+    assert votable.parse_single_table(path, verify="exception").get_field_by_id("is_current").datatype == "boolean"
+
+
+def test_a_catalogue_that_is_cut_short_says_so(published, tmp_path, monkeypatch):
+    monkeypatch.setattr("rochelobe.broker.display.tag_table.probability", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert "is not complete" in str(tail(published, "-o", tmp_path / "tags.csv").exception)
+    assert len(Table.read(tmp_path / "tags.csv")) == 1
 
 
 def test_a_csv_file_holds_no_formula(tmp_path):
