@@ -8,6 +8,7 @@ and in time proportional to the message's length whatever lengths and counts the
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import fastavro
@@ -25,6 +26,7 @@ MAX_SCHEMA_NODES = 50_000
 _TEXT_CODE_BYTES = 6  # as many as a float64 holds exactly
 
 # A step is (operation, argument, argument). The first six read a value into the column that they name, if any.
+# Nearly every field is a value or null. Such a union is one step: the value's, with the byte that would mean null.
 _BOOLEAN, _LONG, _FLOAT, _DOUBLE, _TEXT, _SKIP, _UNION, _JUMP, _BLOCK, _NEXT_ITEM, _NEW_ROW, _MARK = range(12)
 _PRIMITIVES = {
     "boolean": _BOOLEAN,
@@ -35,7 +37,8 @@ _PRIMITIVES = {
     "string": _TEXT,
     "bytes": _TEXT,
 }
-_NO_COLUMN = -1
+_NO_COLUMN = _NEVER_NULL = -1
+_BRANCH_BYTES = (0, 2)  # 0 and 1, in zigzag form
 _TRUNCATED, _GARBLED, _TOO_MANY_ROWS = -1, -2, -3
 _FAULTS = {
     _TRUNCATED: "the Avro record is truncated, or claims a length beyond its end",
@@ -119,18 +122,21 @@ class Projection:
             return
         kind = schema if isinstance(schema, str) else schema["type"]
         if kind in _PRIMITIVES:
-            wanted = len(path) == 2 and path[0] in self._wanted.tables and path[1] in self._wanted.columns
-            self._emit(_PRIMITIVES[kind], 1 + self._wanted.columns.index(path[1]) if wanted else _NO_COLUMN)
+            self._emit(_PRIMITIVES[kind], self._column(path), _NEVER_NULL)
         elif kind in ("record", "error"):
             self._compile_record(schema, path, depth)
         elif kind in ("array", "map"):
             self._compile_blocks(schema, path, depth)
         elif kind == "enum":
-            self._emit(_LONG, _NO_COLUMN)
+            self._emit(_LONG, _NO_COLUMN, _NEVER_NULL)
         elif kind == "fixed":
             self._emit(_SKIP, _NO_COLUMN, schema["size"])
         elif kind != "null":
             self._compile(self._named_schemas[kind], path, depth)
+
+    def _column(self, path: tuple[str, ...]) -> int:
+        wanted = len(path) == 2 and path[0] in self._wanted.tables and path[1] in self._wanted.columns
+        return 1 + self._wanted.columns.index(path[1]) if wanted else _NO_COLUMN
 
     def _compile_record(self, schema: dict[str, Any], path: tuple[str, ...], depth: int) -> None:
         if len(path) == 1 and path[0] in self._wanted.tables:
@@ -148,6 +154,10 @@ class Projection:
             self._compile(field["type"], field_path, depth + 1)
 
     def _compile_union(self, branches: list[Any], path: tuple[str, ...], depth: int) -> None:
+        for null_at, kind in product((0, 1), _PRIMITIVES):
+            if len(branches) == 2 and branches[null_at] == "null" and branches[1 - null_at] == kind:
+                self._emit(_PRIMITIVES[kind], self._column(path), _BRANCH_BYTES[null_at])
+                return
         self._emit(_UNION, len(branches))
         entries = [self._emit(_JUMP) for _ in branches]
         exits = []
@@ -162,7 +172,7 @@ class Projection:
         start = len(self._steps)
         block = self._emit(_BLOCK, depth)
         if schema["type"] == "map":
-            self._emit(_TEXT, _NO_COLUMN)
+            self._emit(_TEXT, _NO_COLUMN, _NEVER_NULL)
         self._compile(schema["items" if schema["type"] == "array" else "values"], path, depth + 1)
         if all(operation in (_NEW_ROW, _MARK) for operation, _, _ in self._steps[start + 1 :]):
             raise UnreadableError("the Avro schema has an array whose items take no bytes, so that it need never end")
@@ -203,6 +213,15 @@ def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_column
     while step < len(program):
         operation, first, second = program[step, 0], program[step, 1], program[step, 2]
         step += 1
+        if operation < _SKIP and second != _NEVER_NULL:
+            if at >= data.size:
+                return _TRUNCATED, rows
+            branch = data[at]
+            at += 1
+            if branch == second:
+                continue
+            if branch + second != _BRANCH_BYTES[1]:
+                return _GARBLED, rows
         number, size = 0, 0
         if operation in (_LONG, _TEXT, _UNION, _BLOCK):
             number, at = _read_long(data, at)

@@ -115,13 +115,17 @@ _types = st.recursive(
 )
 
 
-@given(_types, st.sampled_from(list(_leaves)), st.data())
-def test_the_projection_reads_what_fastavro_wrote(unwanted, leaf, data):
-    fields = [{"name": "skipped", "type": unwanted[0]}, {"name": "cell", "type": [leaf]}]
+_unions = st.sampled_from(list(_leaves)).flatmap(lambda leaf: st.sampled_from([{leaf}, {leaf, "null"}]))
+
+
+@given(_types, _unions.map(sorted).flatmap(st.permutations), st.data())
+def test_the_projection_reads_what_fastavro_wrote(unwanted, union, data):
+    fields = [{"name": "skipped", "type": unwanted[0]}, {"name": "cell", "type": union}]
+    cells = st.one_of([_leaves[leaf] for leaf in union])
     rows_type = {"type": "array", "items": {"type": "record", "name": "row", "fields": fields}}
     top = [{"name": "rows", "type": rows_type}, {"name": "id", "type": "long"}, {"name": "padding", "type": "bytes"}]
     schema = {"type": "record", "name": "top", "fields": top}
-    rows = data.draw(st.lists(st.fixed_dictionaries({"skipped": unwanted[1], "cell": _leaves[leaf]}), max_size=4))
+    rows = data.draw(st.lists(st.fixed_dictionaries({"skipped": unwanted[1], "cell": cells}), max_size=4))
     written = schemaless(schema, {"rows": rows, "id": 2**63 - 1, "padding": bytes(200)})
     record, end = projection(schema, Wanted(["id"], ["rows"], ["cell"])).read(written, 0)
     assert (end, record.values) == (len(written), {"id": 2**63 - 1})
@@ -168,6 +172,7 @@ _REFUSED = {
     "no schema": (lambda: forged("{", b""), "not valid"),
     "codec": (lambda: forged(RUBIN_SCHEMA, b"", codec="rar"), "codec"),
     "long header": (lambda: b"Obj\x01\x02" + _huge, "beyond its end"),
+    "no such branch": (lambda: forged(alert_schema(["null", "long"]), b"\x04" + bytes(9)), "garbled"),
     "long bytes": (lambda: forged(alert_schema("bytes"), _huge), "beyond its end"),
     "endless nulls": (lambda: forged(alert_schema(_nulls), _huge), "take no bytes"),
     "endless nothing": (lambda: forged(alert_schema(_nulls | {"items": _nothing}), _huge), "must be a positive"),
