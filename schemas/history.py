@@ -68,6 +68,11 @@ class History:
     position: Position | None
     epochs: Epochs
 
+    @property
+    def n_measurements(self) -> int:
+        """Epochs with a flux of their own."""
+        return int(np.count_nonzero(_is_measured(self.epochs["band_and_kind"] % _KINDS_PER_BAND)))
+
     def to_bytes(self) -> bytes:
         return _HEADER.pack(FORMAT_VERSION, *self.position or [np.nan] * 3) + self.epochs.tobytes()
 
@@ -96,7 +101,7 @@ def pack_epochs(
 
     Rows not to `keep`, and those with an impossible time, band or flux, get a time of zero, which `merge` drops.
     """
-    measured = (kind == Kind.FORCED) | (kind == Kind.DETECTION)
+    measured = _is_measured(kind)
     epochs = np.empty(len(mjd), EPOCH)
     with np.errstate(all="ignore"):
         epochs["time_s"] = np.rint((mjd - FIRST_MJD) * DAY_S)
@@ -109,6 +114,11 @@ def pack_epochs(
     has_flux = (epochs["flux_njy"] > 0) & (epochs["flux_njy"] < np.inf)
     epochs["time_s"] *= keep & (mjd >= FIRST_MJD) & (mjd < LAST_MJD) & (band >= 0) & (has_flux | ~measured)
     return epochs
+
+
+def _is_measured(kind: Ints) -> Bools:
+    measured: Bools = (kind == int(Kind.FORCED)) | (kind == int(Kind.DETECTION))
+    return measured
 
 
 def _whole(values: Floats | float, dtype: type[np.uint8 | np.uint16]) -> Floats:

@@ -10,9 +10,10 @@ from rochelobe.broker.state.entries import DECISION, HISTORY, Change, Entry, Key
 from rochelobe.broker.state.sky_index import SkyIndex
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.tagging import Tagger
-from rochelobe.filters.gate import MIN_EPOCHS, why_not_searchable
+from rochelobe.filters.gate import MIN_DETECTIONS, MIN_EPOCHS, why_not_searchable
 from rochelobe.models import classify_light_curves, classify_spectra
 from rochelobe.schemas.history import History, light_curve, merge
+from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.sky import direction
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tags import Cause
@@ -48,13 +49,9 @@ class Judge:
     ) -> list[Entry]:
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
             due = []
-            for star in filter(is_due, entries):
+            for star in entries:
                 history = star.history
-                if (
-                    history
-                    and len(history.epochs) >= MIN_EPOCHS
-                    and not why_not_searchable(curve := light_curve(history))
-                ):
+                if history and is_due(star) and (curve := _searchable_curve(history)):
                     due.append((star, history, curve))
             if not due:
                 return {}
@@ -99,3 +96,10 @@ class Judge:
             return changes
 
         return self._store.update(self._store.load(list(spectra)), DECISION, propose)
+
+
+def _searchable_curve(history: History) -> LightCurve | None:
+    # Most of a night's stars are a few detections among many limits, and counting is cheaper than the gate.
+    if len(history.epochs) < MIN_EPOCHS or history.n_measurements < MIN_DETECTIONS:
+        return None
+    return None if why_not_searchable(curve := light_curve(history)) else curve

@@ -32,6 +32,11 @@ def test_order_repeats_and_grouping_make_no_difference_even_at_the_cap(parts, ca
     assert one_by_one.to_bytes() == merge(parts, cap).to_bytes()
 
 
+@given(st.lists(histories, min_size=1, max_size=6).map(merge))
+def test_measurements_are_counted_without_building_the_curve(history):
+    assert history.n_measurements == (~light_curve(history).is_limit).sum()
+
+
 @given(st.lists(st.builds(ztf_message, detections, st.lists(rows | st.just(ztf_row(fid=9)), max_size=4)), max_size=5))
 def test_alerts_read_together_give_what_each_gives_alone(messages):
     alerts = [read_one(message) for message in [*messages, rubin_message()]]
