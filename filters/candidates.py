@@ -7,7 +7,7 @@ from rochelobe.filters.eclipse_fit import Fold, f4, fit_eclipses, sine
 from rochelobe.filters.kernel import kernel
 from rochelobe.filters.least_squares import dot, solve
 from rochelobe.filters.series import Series
-from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
 HARMONICS = 6
 OUTLIER_SIGMAS = 3.5
@@ -19,6 +19,7 @@ CANDIDATE = np.dtype(
         ("frequency", "f8"),  # orbits a day
         ("model", "f8", fit.PARAMETERS),  # indexed by the names in eclipse_fit
         ("errors", "f8", fit.PARAMETERS),
+        ("extremes", "f8", 3),  # the fitted flux at the primary minimum, the secondary one and the maximum between
         ("robust_variance", "f8"),  # of the residuals from the eclipses, outliers discounted
         ("variance", "f8"),
         ("absolute_residual", "f8"),
@@ -40,35 +41,48 @@ CANDIDATE = np.dtype(
 
 
 def describe(series: Series, flux: Floats32, dips: np.ndarray) -> tuple[np.ndarray, Floats32]:
-    """A `CANDIDATE` for each of `dips`, and the gains of the bands that go with it."""
-    candidates = np.zeros(len(dips), CANDIDATE)
-    gains = np.ones((len(dips), series.band.max() + 1), f4)
-    candidates["frequency"] = dips["frequency"]
-    candidates["model"][:, fit.PHASE] = dips["phase"]
-    candidates["model"][:, fit.SEPARATION] = 0.5
-    candidates["model"][:, fit.LOG_WIDTH] = np.log(np.minimum(WIDTH_PER_BOX * dips["width"], fit.MAX_WIDTH))
-    turns, aligned, phase, residual, trust = np.empty((5, len(series)), f4)
-    lever, slopes = (series.days / series.span_days).astype(f4), np.empty((fit.PARAMETERS, len(series)), f4)
-    fold = Fold(turns, lever, aligned, series.weight, series.band, gains[0].copy(), phase, residual, trust, slopes)
-    _describe(series.days, flux, fold, candidates, gains)
+    """Two of `CANDIDATE` for each of `dips`, at half its period and at the whole, and the bands' gains for each."""
+    candidates, gains = np.zeros(2 * len(dips), CANDIDATE), np.ones((2 * len(dips), series.n_bands), f4)
+    _describe(series.days, flux, series.weight, series.band, dips, candidates, gains)
     return candidates, gains
 
 
 @kernel
-def _describe(days: Floats, flux: Floats32, fold: Fold, candidates: np.ndarray, gains: Floats32) -> None:
+def _describe(
+    days: Floats,
+    flux: Floats32,
+    weight: Floats32,
+    band: Ints,
+    dips: np.ndarray,
+    candidates: np.ndarray,
+    gains: Floats32,
+) -> None:
+    work, slopes = np.zeros((6, len(days)), np.float32), np.zeros((fit.PARAMETERS, len(days)), np.float32)
+    turns, lever, aligned, phase, residual, trust = work[0], work[1], work[2], work[3], work[4], work[5]
     waves = np.zeros((2 * HARMONICS + 1, len(days)), np.float32)
+    for i in range(len(days)):
+        lever[i] = days[i] / (days[-1] - days[0])
     for row in range(len(candidates)):
-        candidate = candidates[row]
-        frequency = candidate["frequency"]
+        candidate, dip, times = candidates[row], dips[row // 2], 2 - row % 2
+        frequency, model = times * dip["frequency"], candidate["model"]
+        model[fit.PHASE], model[fit.SEPARATION] = times * dip["phase"], 0.5
+        model[fit.LOG_WIDTH] = np.log(min(WIDTH_PER_BOX * times * dip["width"], fit.MAX_WIDTH))
+        fold = Fold(turns, lever, aligned, weight, band, gains[row], phase, residual, trust, slopes)
         for i in range(len(days)):
-            fold.turns[i] = days[i] * frequency - np.floor(days[i] * frequency)
-            fold.flux[i] = flux[i]
-        candidate["robust_variance"] = fit_eclipses(fold, candidate["model"], candidate["errors"])
-        candidate["frequency"] += candidate["model"][fit.DRIFT] / (days[-1] - days[0])
-        for band in range(len(fold.gains)):
-            gains[row, band], fold.gains[band] = fold.gains[band], 1
+            turns[i] = days[i] * frequency - np.floor(days[i] * frequency)
+            aligned[i] = flux[i]
+        candidate["robust_variance"] = fit_eclipses(fold, model, candidate["errors"])
+        candidate["frequency"] = frequency + model[fit.DRIFT] / (days[-1] - days[0])
+        _measure_extremes(model, candidate["extremes"])
         _measure_residuals(days, fold, candidate)
         _fit_harmonics(fold, waves, candidate)
+
+
+@kernel
+def _measure_extremes(model: Floats, extremes: Floats) -> None:
+    separation = model[fit.SEPARATION]
+    for index, phase in enumerate((0.0, separation, separation / 2 + (0.5 if separation < 0.5 else 0.0))):
+        extremes[index] = max(fit.model_flux(model, phase), fit.FAINTEST_FLUX)
 
 
 @kernel
@@ -120,7 +134,7 @@ def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
             candidate["clumping"][term // 2] += mean * mean
     solution = solve(waves, fold.flux, fold.trust, stiffness, np.zeros(terms + 1))
     for term in range(terms + 1):
-        amplitude = f4(solution[term, terms + 1])
+        amplitude = f4(solution[terms + 1, term])
         if term < terms:
             candidate["harmonics"][term] = amplitude
         for i in range(count):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rochelobe.filters.kernel import kernel
-from rochelobe.filters.least_squares import dot, solve
+from rochelobe.filters.least_squares import dot, inverse_diagonal, solve
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
 LEVEL, PRIMARY, SECONDARY, WAVE, PHASE, DRIFT, SEPARATION, LOG_WIDTH = range(8)
@@ -24,6 +24,7 @@ ECCENTRIC_MARGIN = 14.0  # in chi-squared, by which a secondary eclipse must pre
 SECONDARY_BINS = 256
 MAX_GAIN_STEP = 0.3
 MIN_VARIANCE = 1e-8
+FAINTEST_FLUX = 0.01  # of the maximum: depths are reported to 5 magnitudes
 
 f4 = np.float32
 
@@ -52,6 +53,15 @@ def sine(turns: np.float32) -> np.float32:
 
 
 @kernel
+def model_flux(model: Floats, phase: float) -> float:
+    """The fitted flux, in units of the bands' levels, at a phase from the primary minimum."""
+    flux = 1 + model[LEVEL] - model[WAVE] * np.cos(4 * np.pi * phase)
+    for depth, away in ((model[PRIMARY], phase), (model[SECONDARY], phase - model[SEPARATION])):
+        flux -= depth * max(1 - ((away - np.rint(away)) * np.exp(-model[LOG_WIDTH])) ** 2, 0.0) ** 3
+    return float(flux)
+
+
+@kernel
 def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
     """Improve `model` in place from a rough phase and width, fill its `errors`, and return the residual variance."""
     spread = np.sqrt(dot(fold.flux, fold.flux, fold.weight) / len(fold.flux) + MIN_VARIANCE)
@@ -75,9 +85,10 @@ def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
         pull[SEPARATION] = usual_separation - model[SEPARATION]
         solution = solve(fold.slopes, fold.residual, fold.trust, stiffness, pull)
         for p in range(PARAMETERS):
-            model[p] += clip(solution[p, PARAMETERS], -2 * reach[p], 2 * reach[p])
-            errors[p] = np.sqrt(abs(variance * solution[p, p]))
+            model[p] += clip(solution[PARAMETERS, p], -2 * reach[p], 2 * reach[p])
         model[LOG_WIDTH] = clip(model[LOG_WIDTH], np.log(MIN_WIDTH), np.log(MAX_WIDTH))
+    for p in range(PARAMETERS):
+        errors[p] = np.sqrt(abs(variance * inverse_diagonal(solution, p)))
     _put_deeper_first(model, errors)
     _evaluate(fold, model)
     return _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)

@@ -1,15 +1,16 @@
 """The fold at one candidate period, and what an astronomer would read off it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from rochelobe.filters import eclipse_fit as fit
+from rochelobe.filters.kernel import kernel
 from rochelobe.filters.period_search import Search
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD
 
-FAINTEST_FLUX = 0.01  # of the maximum: depths are reported to 5 magnitudes
 # The fit's own errors leave out spots and the misfit of its shape. These two were set on simulated binaries.
 ERROR_INFLATION = 1.3
 SHAPE_ERROR_WIDTHS = 0.012
@@ -32,8 +33,7 @@ class Folded:
         return np.bincount(index, self.weight * self.flux, bins) / np.where(weight > 0, weight, np.nan), weight
 
 
-@dataclass(frozen=True, slots=True)
-class Orbit:
+class Orbit(NamedTuple):
     period_days: float
     period_err_days: float
     primary_minimum_jd: float
@@ -45,26 +45,10 @@ class Orbit:
     phase_coverage: float
 
 
-def model_flux(model: Floats, phase: Floats | float) -> Floats:
-    """The fitted flux, in units of the bands' levels, at phases from the primary minimum. Broadcasts over models."""
-    width = np.exp(model[..., fit.LOG_WIDTH])
-    flux = 1 + model[..., fit.LEVEL] - model[..., fit.WAVE] * np.cos(4 * np.pi * phase)
-    for depth, away in ((fit.PRIMARY, phase), (fit.SECONDARY, phase - model[..., fit.SEPARATION])):
-        flux = flux - model[..., depth] * np.maximum(1 - ((away - np.round(away)) / width) ** 2, 0) ** 3
-    return np.asarray(flux)
-
-
-def extremes(model: Floats) -> Floats:
-    """The fitted flux at the primary minimum, the secondary minimum and the maximum between, along the first axis."""
-    separation = model[..., fit.SEPARATION]
-    brightest_phase = np.where(separation < 0.5, separation / 2 + 0.5, separation / 2)
-    return np.maximum(model_flux(model, np.stack([0 * separation, separation, brightest_phase])), FAINTEST_FLUX)
-
-
 def fold(search: Search, row: int) -> Folded:
     series, candidate = search.series, search.candidates[row]
     phase = (series.days * candidate["frequency"] - candidate["model"][fit.PHASE]) % 1
-    flux = (1 + search.flux) * search.band_gains[row, series.band] / extremes(candidate["model"])[2]
+    flux = (1 + search.flux) * search.band_gains[row, series.band] / candidate["extremes"][2]
     return Folded(phase, flux, series.weight.astype(float))
 
 
@@ -72,7 +56,7 @@ def measure_orbit(search: Search, row: int, folded: Folded) -> Orbit:
     """The minimum is the one nearest to the middle of the epochs."""
     series, candidate = search.series, search.candidates[row]
     model, errors, period = candidate["model"], candidate["errors"], 1 / float(candidate["frequency"])
-    primary, secondary, maximum = extremes(model)
+    primary, secondary, maximum = candidate["extremes"]
     first_minimum = model[fit.PHASE] - round(model[fit.PHASE])
     floor = SHAPE_ERROR_WIDTHS * np.exp(model[fit.LOG_WIDTH])
     phase_err, drift_err = np.hypot(ERROR_INFLATION * errors[[fit.PHASE, fit.DRIFT]], floor).tolist()
@@ -84,7 +68,7 @@ def measure_orbit(search: Search, row: int, folded: Folded) -> Orbit:
         primary_depth_mag=_magnitudes(maximum, primary),
         secondary_depth_mag=_magnitudes(maximum, secondary) if candidate["in_secondary"] > 0.5 else None,
         secondary_phase=_secondary_phase(candidate),
-        maxima_difference_mag=_maxima_difference(folded, model),
+        maxima_difference_mag=_maxima_difference(folded, candidate),
         phase_coverage=round(float(candidate["coverage"]), 2),
     )
 
@@ -99,7 +83,7 @@ def _secondary_phase(candidate: np.void) -> float | None:
         return (
             round(float(model[fit.SEPARATION]), 4) if clear and candidate["in_secondary"] >= MIN_IN_SECONDARY else None
         )
-    _, secondary, maximum = extremes(model)
+    _, secondary, maximum = candidate["extremes"]
     noise = np.sqrt(candidate["robust_variance"] / max(candidate["in_secondary"], 1e-3))
     return 0.5 if candidate["in_secondary"] >= 1 and maximum - secondary > CLEAR_SIGMAS * noise else None
 
@@ -108,13 +92,20 @@ def _magnitudes(brighter: float, fainter: float) -> float:
     return round(float(MAG_PER_RELATIVE_FLUX * np.log(brighter / fainter)), 4)
 
 
-def _maxima_difference(folded: Folded, model: Floats) -> float | None:
-    """From the residuals, so that uneven sampling of a curved maximum does not pass for a spot."""
-    residual = folded.flux - model_flux(model, folded.phase) / extremes(model)[2]
-    levels = []
-    for centre in (model[fit.SEPARATION] / 2, model[fit.SEPARATION] / 2 + 0.5):
-        weight = folded.weight * (np.abs(folded.phase - centre) < MAXIMUM_HALF_WIDTH)
-        if np.count_nonzero(weight) < 2:
-            return None
-        levels.append(max(1 + np.dot(weight, residual) / weight.sum(), FAINTEST_FLUX))
-    return _magnitudes(*levels)
+def _maxima_difference(folded: Folded, candidate: np.void) -> float | None:
+    model, maximum = candidate["model"], candidate["extremes"][2]
+    centres = (model[fit.SEPARATION] / 2, model[fit.SEPARATION] / 2 + 0.5)
+    levels = [_level_around(centre, folded.phase, folded.flux, folded.weight, model, maximum) for centre in centres]
+    return _magnitudes(*levels) if all(levels) else None
+
+
+@kernel
+def _level_around(centre: float, phase: Floats, flux: Floats, weight: Floats, model: Floats, maximum: float) -> float:
+    """From the residuals, so that uneven sampling of a curved maximum does not pass for a spot. Zero if unknown."""
+    excess, total, count = 0.0, 0.0, 0
+    for i in range(len(phase)):
+        if abs(phase[i] - centre) < MAXIMUM_HALF_WIDTH:
+            excess += weight[i] * (flux[i] - fit.model_flux(model, phase[i]) / maximum)
+            total += weight[i]
+            count += 1
+    return max(1 + excess / total, fit.FAINTEST_FLUX) if count >= 2 else 0.0

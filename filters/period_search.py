@@ -10,6 +10,7 @@ import numpy as np
 
 from rochelobe.filters.candidates import describe
 from rochelobe.filters.dips import find_dips
+from rochelobe.filters.eclipse_fit import clip
 from rochelobe.filters.kernel import kernel
 from rochelobe.filters.periodogram import harmonic_peaks, power_spectrum
 from rochelobe.filters.series import Series
@@ -44,28 +45,28 @@ class Search:
 
 def search_periods(series: Series, period_days: float | None = None, haste: float = 1.0) -> Search:
     """The series must have passed the gate. A given orbital period is refined, and no other is tried."""
-    ceiling = len(series) - 2 - int(BRIGHT_OUTLIER_SHARE * len(series))
-    flux = np.minimum(series.flux, np.partition(series.flux, ceiling)[ceiling])
-    dips = _best_dips(series, flux, haste) if period_days is None else _dip_near(series, flux, 1 / period_days)
-    pairs = np.repeat(dips, 2)
-    for name in ("frequency", "phase", "width"):
-        pairs[name][::2] *= 2
-    return Search(series, flux, *describe(series, flux, pairs), period_given=period_days is not None, haste=haste)
+    ordered = np.sort(series.flux)
+    flux = np.minimum(series.flux, ordered[-2 - int(BRIGHT_OUTLIER_SHARE * len(series))])
+    if period_days is None:
+        dips = _best_dips(series, flux, ordered, haste)
+    else:
+        dips = _dip_near(series, flux, ordered, 1 / period_days)
+    return Search(series, flux, *describe(series, flux, dips), period_given=period_days is not None, haste=haste)
 
 
 def compile_kernels() -> None:
     """Search a made-up series, so that the first real one does not wait for the compiler or its cache."""
     days = np.linspace(-10, 10, 30)
     flux, weight = np.sin(days, dtype="f4"), np.ones(len(days), "f4")
-    search_periods(Series(0.0, days, flux, weight, np.zeros(len(days), np.int64), days > np.inf, 0.1))
+    search_periods(Series(0.0, days, flux, weight, np.zeros(len(days), np.int64), days > np.inf, 0.1, 1, len(days)))
 
 
-def _best_dips(series: Series, flux: Floats32, haste: float) -> np.ndarray:
+def _best_dips(series: Series, flux: Floats32, ordered: Floats32, haste: float) -> np.ndarray:
     wanted = min(max(PAIRS_TIMES_EPOCHS // len(series), MIN_PAIRS), MAX_PAIRS)
-    spectrum = power_spectrum(haste * series.days, _stress_dips(series, flux))
+    spectrum = power_spectrum(haste * series.days, _stress_dips(series, flux, ordered))
     peaks = haste * harmonic_peaks(*spectrum, PEAKS_PER_PAIR * wanted).ravel()
     peaks[0] = peaks[0] or 1 / series.span_days  # a spectrum without any peak still gets a candidate
-    dips = _find_dips(series, flux, peaks[peaks > 0] / 2)
+    dips = _find_dips(series, flux, ordered, peaks[peaks > 0] / 2)
     kept = np.zeros(wanted, np.int64)  # the first is the strongest sine wave, which shows a pulsating star as one
     order = np.argsort(-dips["gain"], kind="stable")
     return dips[kept[: _keep_distinct(dips["frequency"] * series.span_days, dips["gain"].copy(), order, kept)]]
@@ -87,27 +88,35 @@ def _keep_distinct(turns: Floats, gains: Floats, order: Ints, kept: Ints) -> int
     return count
 
 
-def _dip_near(series: Series, flux: Floats32, frequency: float) -> np.ndarray:
+def _dip_near(series: Series, flux: Floats32, ordered: Floats32, frequency: float) -> np.ndarray:
     reach = GIVEN_PERIOD_TOLERANCE * frequency
     steps = min(int(reach * series.span_days / GIVEN_PERIOD_STEP_TURNS) + 1, GIVEN_PERIOD_MAX_STEPS)
-    dips = _find_dips(series, flux, frequency + reach * np.arange(-steps, steps + 1) / steps)
+    dips = _find_dips(series, flux, ordered, frequency + reach * np.arange(-steps, steps + 1) / steps)
     return dips[[np.argmax(dips["gain"])]]
 
 
-def _find_dips(series: Series, flux: Floats32, frequencies: Floats) -> np.ndarray:
+def _find_dips(series: Series, flux: Floats32, ordered: Floats32, frequencies: Floats) -> np.ndarray:
     """The few deepest epochs are raised to the next, since some frequency always lines up a few by chance."""
-    floor = min(MAX_RAISED_EPOCHS, len(series) // EPOCHS_PER_RAISED)
-    flux = np.maximum(flux, np.partition(flux, floor)[floor])
+    flux = np.maximum(flux, ordered[min(MAX_RAISED_EPOCHS, len(series) // EPOCHS_PER_RAISED)])
     signal = series.weight * (flux - np.dot(series.weight, flux) / len(series))
     return find_dips(series.days, signal, series.weight, frequencies)
 
 
-def _stress_dips(series: Series, flux: Floats32) -> Floats32:
+def _stress_dips(series: Series, flux: Floats32, ordered: Floats32) -> Floats32:
     """Quieten the epochs out of eclipse, whose noise would drown the few within it."""
     middle = len(series) // 2
-    signal = series.weight * (flux - np.partition(flux, middle)[middle])
-    noise = max(SIGMA_PER_MEDIAN_DEVIATION * np.partition(np.abs(signal), middle)[middle], series.typical_error / 2)
-    sigmas = signal / np.float32(noise)
-    dips = np.minimum(sigmas, 0) * sigmas**2 / (sigmas**2 + QUIET_SIGMAS**2)
-    stressed = np.maximum(dips + QUIET_GAIN * np.clip(sigmas, -QUIET_SIGMAS, 2 * QUIET_SIGMAS), -DEEPEST_SIGMAS)
-    return np.asarray(stressed - stressed.mean(), np.float32)
+    signal = series.weight * (flux - ordered[middle])
+    noise = max(SIGMA_PER_MEDIAN_DEVIATION * np.sort(np.abs(signal))[middle], series.typical_error / 2)
+    return _stressed(signal / np.float32(noise))
+
+
+@kernel
+def _stressed(sigmas: Floats32) -> Floats32:
+    stressed, mean = np.zeros(len(sigmas), np.float32), 0.0
+    for i, sigma in enumerate(sigmas):
+        dip = min(sigma, 0.0) * sigma**2 / (sigma**2 + QUIET_SIGMAS**2)
+        stressed[i] = max(dip + QUIET_GAIN * clip(sigma, -QUIET_SIGMAS, 2 * QUIET_SIGMAS), -DEEPEST_SIGMAS)
+        mean += stressed[i] / len(sigmas)
+    for i in range(len(sigmas)):
+        stressed[i] -= mean
+    return stressed

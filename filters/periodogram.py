@@ -33,6 +33,7 @@ def power_spectrum(days: Floats, signal: Floats32) -> tuple[Floats32, float]:
     return power.ravel(), step
 
 
+@kernel
 def harmonic_peaks(power: Floats32, step: float, count: int) -> Floats:
     """The `count` best frequencies, best first, of each harmonic sum: one row a sum, zero where peaks ran out."""
     peaks = np.zeros((DOUBLINGS, count))
@@ -42,7 +43,8 @@ def harmonic_peaks(power: Floats32, step: float, count: int) -> Floats:
         _add_odd_harmonics(power, doubling, total)
         fine_step = step / 2**doubling
         _find_peaks(total if doubling else power, int(MIN_FREQUENCY / fine_step) + 1, peaks[doubling])
-        peaks[doubling] *= fine_step
+        for rank in range(count):
+            peaks[doubling, rank] *= fine_step
     return peaks
 
 
@@ -75,7 +77,7 @@ def _square(real_and_imaginary: Floats32, centre_tooth: int, power: Floats32) ->
         angle = np.pi * abs(row) / len(real_and_imaginary)
         sinc = 1 - angle**2 / 6 + angle**4 / 120
         gain = np.float32(1 / sinc**8)
-        for comb in range(COMBS):
+        for comb in range(power.shape[1]):  # a constant count would be unrolled, and then not vectorised
             real, imaginary = real_and_imaginary[row, 2 * comb], real_and_imaginary[row, 2 * comb + 1]
             power[tooth, comb] = gain * (real * real + imaginary * imaginary)
 

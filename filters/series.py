@@ -28,6 +28,8 @@ class Series:
     band: Ints
     is_limit: Bools
     typical_error: float
+    n_bands: int
+    n_nights: int
 
     def __len__(self) -> int:
         return len(self.days)
@@ -44,15 +46,12 @@ class Series:
     def n_detections(self) -> int:
         return len(self) - self.n_limits
 
-    @property
-    def n_nights(self) -> int:
-        return int(np.count_nonzero(np.diff(np.floor(self.days - self.days[0] + 0.5)))) + 1
-
 
 def prepare(curve: LightCurve) -> Series | None:
     """None if no band has enough usable epochs."""
     rows = usable_rows(curve)
-    names, band = np.unique(curve.band[rows], return_inverse=True)
+    names = np.unique(curve.band[rows])
+    band = names.searchsorted(curve.band[rows])
     is_limit, flux, error = curve.is_limit[rows], curve.flux_njy[rows], curve.flux_err_njy[rows]
     levels = np.array([_level(flux[band == index]) for index in range(len(names))])
     kept = levels[band] > 0
@@ -62,12 +61,9 @@ def prepare(curve: LightCurve) -> Series | None:
     with np.errstate(over="ignore"):
         flux = np.minimum(np.maximum(flux[kept] / levels[band] - 1, -1), MAX_DEVIATION)
         error, typical_error = _errors(flux, error[kept] / levels[band], is_limit)
-    crowd = np.searchsorted(mjd, mjd + BURST_DAYS / 2, side="right") - np.searchsorted(mjd, mjd - BURST_DAYS / 2)
-    # Quoted errors are only a guide, so that no epoch may weigh more than twice a typical one.
-    weight = 1 / ((error**2 + typical_error**2) * np.sqrt(crowd))
-    middle = float(mjd[0] / 2 + mjd[-1] / 2)
-    weight *= len(weight) / weight.sum()
-    return Series(middle, mjd - middle, flux.astype("f4"), weight.astype("f4"), band, is_limit, typical_error)
+    middle, weight = float(mjd[0] / 2 + mjd[-1] / 2), _weights(mjd, error, typical_error)
+    days = mjd - middle
+    return Series(middle, days, flux.astype("f4"), weight, band, is_limit, typical_error, len(names), _nights(days))
 
 
 def usable_rows(curve: LightCurve) -> Ints:
@@ -103,3 +99,15 @@ def _errors(flux: Floats, quoted: Floats, is_limit: Bools) -> tuple[Floats, floa
         changes = np.sort(np.abs(flux[~is_limit]))
         error[is_limit] = np.maximum(error[is_limit], changes[len(changes) // 10]) / LIMIT_SIGMAS
     return error, typical
+
+
+def _weights(mjd: Floats, error: Floats, typical_error: float) -> Floats32:
+    crowd = mjd.searchsorted(mjd + BURST_DAYS / 2, side="right") - mjd.searchsorted(mjd - BURST_DAYS / 2)
+    # Quoted errors are only a guide, so that no epoch may weigh more than twice a typical one.
+    weight = 1 / ((error**2 + typical_error**2) * np.sqrt(crowd))
+    return np.asarray(weight * (len(weight) / weight.sum()), np.float32)
+
+
+def _nights(days: Floats) -> int:
+    night = np.floor(days - days[0] + 0.5)
+    return int(np.count_nonzero(night[1:] != night[:-1])) + 1

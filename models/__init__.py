@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar, cast
 
+from rochelobe.filters.cores import CORES
 from rochelobe.schemas.inputs import objects_in
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
@@ -14,17 +15,20 @@ _Verdict = TypeVar("_Verdict", MorphologyVerdict, CvVerdict)
 # Each imports its own science on first use, so that a user of one does not wait for the other's libraries.
 
 
-def classify_light_curves(curves: object, model: str | Path | None = None) -> list[MorphologyVerdict]:
+def classify_light_curves(
+    curves: object, model: str | Path | None = None, jobs: int = CORES
+) -> list[MorphologyVerdict]:
     """A verdict for each star, in order of first appearance.
 
     `curves` is a LightCurve, an astropy table, a pandas frame, a structured array, a dict of columns, a list of rows
     or the path of a table; or a list of any of these. `model` is a model folder; by default the shipped one.
+    `jobs` is the number of searches that run at once; by default one for each core.
     """
     from rochelobe.models import morphology
 
     found = objects_in(curves, LightCurve)
     usable = [curve for curve in found if isinstance(curve, LightCurve)]
-    return _in_order(found, morphology.classify_light_curves(usable, Path(model) if model else None))
+    return _in_order(found, morphology.classify_light_curves(usable, Path(model) if model else None, jobs))
 
 
 def classify_spectra(spectra: object, model: str | Path | None = None) -> list[CvVerdict]:

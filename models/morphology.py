@@ -1,26 +1,22 @@
 """From light curves to verdicts: gate, search, choose the period, classify the fold."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
+from rochelobe.filters.cores import CORES
 from rochelobe.filters.folding import measure_orbit
 from rochelobe.filters.gate import searchable_series, why_not_covered
-from rochelobe.filters.period_search import Search
+from rochelobe.filters.period_search import Search, search_periods
 from rochelobe.filters.series import Series
 from rochelobe.models.morphology_features import smoothest
 from rochelobe.models.morphology_model import BATCH_SIZE, CLASSES, MorphologyModel, load_model, read_morphology_card
-from rochelobe.models.morphology_period import (
-    Choice,
-    Searched,
-    choose_periods,
-    classifier_inputs,
-    search_and_describe,
-)
+from rochelobe.models.morphology_period import CV_HASTE, Choice, choose_periods, classifier_inputs
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve, njy_to_mag
 from rochelobe.schemas.verdicts import MORPHOLOGIES, MorphologyLabel, MorphologyVerdict
@@ -33,30 +29,39 @@ PERIODIC_LOG_LIKELIHOOD = 30.0  # more than the best of all trial periods gains 
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
 
 
-def classify_light_curves(curves: Sequence[LightCurve], model: Path | None = None) -> list[MorphologyVerdict]:
+def classify_light_curves(
+    curves: Sequence[LightCurve], model: Path | None = None, jobs: int = CORES
+) -> list[MorphologyVerdict]:
     """One verdict for each curve, in order. `model` is a model folder; None is the shipped one."""
     version = read_morphology_card(model).version
     verdicts = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, len(curves), BATCH_SIZE):
-            batch = curves[start : start + BATCH_SIZE]
-            outcomes = list(pool.map(gate_and_search, batch))
-            passed = [(c, outcome) for c, outcome in zip(batch, outcomes, strict=True) if isinstance(outcome, Searched)]
+    with ExitStack() as stack:
+        outcomes: Iterable[Search | str] = map(gate_and_search, curves)
+        if jobs > 1 and len(curves) > 1:
+            pool = ThreadPoolExecutor(jobs)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            outcomes = pool.map(gate_and_search, curves)
+        for batch in chunked(zip(curves, outcomes, strict=True), BATCH_SIZE):
+            passed = [(curve, outcome) for curve, outcome in batch if isinstance(outcome, Search)]
             judged = iter(judge(load_model(model), passed) if passed else [])
             verdicts += [
-                next(judged) if isinstance(outcome, Searched) else _waiting(curve, outcome, version)
-                for curve, outcome in zip(batch, outcomes, strict=True)
+                next(judged) if isinstance(outcome, Search) else _waiting(curve, outcome, version)
+                for curve, outcome in batch
             ]
     return verdicts
 
 
-def gate_and_search(curve: LightCurve) -> Searched | str:
+def gate_and_search(curve: LightCurve) -> Search | str:
     series = searchable_series(curve)
-    return series if isinstance(series, str) else search_and_describe(series, curve.period_days, curve.is_cv)
+    return (
+        series
+        if isinstance(series, str)
+        else search_periods(series, curve.period_days, CV_HASTE if curve.is_cv else 1.0)
+    )
 
 
-def judge(model: MorphologyModel, batch: Sequence[tuple[LightCurve, Searched]]) -> list[MorphologyVerdict]:
-    choices = choose_periods(model.ranker, [searched for _, searched in batch])
+def judge(model: MorphologyModel, batch: Sequence[tuple[LightCurve, Search]]) -> list[MorphologyVerdict]:
+    choices = choose_periods(model.ranker, [search for _, search in batch])
     probabilities = model.probabilities(classifier_inputs(choices))
     return [_verdict(model, c, choice, p) for (c, _), choice, p in zip(batch, choices, probabilities, strict=True)]
 
@@ -115,8 +120,8 @@ def _median_mag(curve: LightCurve) -> float | None:
     bands, counts = np.unique(curve.band[usable & ~curve.is_limit], return_counts=True)
     if not len(bands):
         return None
-    magnitudes = np.sort(njy_to_mag(curve.flux_njy[usable & (curve.band == bands[counts.argmax()])]))
-    return round(float(magnitudes[len(magnitudes) // 2]), 3)
+    fluxes = np.sort(curve.flux_njy[usable & (curve.band == bands[counts.argmax()])])
+    return round(float(njy_to_mag(fluxes[(len(fluxes) - 1) // 2])), 3)
 
 
 def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabilities: Floats) -> MorphologyVerdict:
@@ -141,7 +146,7 @@ def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabil
     flux, _ = choice.folded.binned(PUBLISHED_FOLD_BINS)
     return replace(
         verdict,
-        **asdict(measure_orbit(choice.search, choice.row, choice.folded)),
+        **measure_orbit(choice.search, choice.row, choice.folded)._asdict(),
         rival_periods_days=choice.rival_periods_days,
         fold=[value if value == value else None for value in flux.round(4).tolist()],
     )

@@ -1,13 +1,20 @@
-"""What the networks see of a search. Nothing here tells of band names, dates, apparent magnitude or quoted errors."""
+"""What the networks see of searches. Nothing here tells of band names, dates, apparent magnitude or quoted errors.
+
+A whole batch is worked out at once, a row for each candidate of each search, since one search's arrays are tiny.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from rochelobe.filters import eclipse_fit as fit
-from rochelobe.filters.folding import Folded, extremes
+from rochelobe.filters.candidates import CANDIDATE
+from rochelobe.filters.folding import Folded
+from rochelobe.filters.kernel import kernel
 from rochelobe.filters.period_search import MAX_PAIRS, Search
-from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
-FEATURES_VERSION = 1  # raise it with any change here or in the search: stored models then no longer fit
+FEATURES_VERSION = 1  # raise it with any change to these numbers or the search's: stored models then no longer fit
 CANDIDATES = 2 * MAX_PAIRS
 FOLD_BINS = 96
 QUANTILES = np.array([0.0, 0.03, 0.1, 0.25, 0.75, 0.9, 1.0])
@@ -17,69 +24,120 @@ MAX_EPOCHS_A_NIGHT = 4
 MANY_ORBITS = 30
 TINY = 1e-4
 
-
-def candidate_features(search: Search) -> Floats32:
-    """A row for each candidate: its own fit, its standing among the others, and the curve as a whole."""
-    candidates, weight = search.candidates, search.series.weight
-    flux = search.flux.astype(float)
-    flux -= np.dot(weight, flux) / len(flux)
-    spread = float(np.sqrt(np.dot(weight, flux**2) / len(flux))) + TINY
-    epochs = effective_epochs(search)
-    columns = [
-        *_period_columns(search),
-        *_shape_columns(candidates, spread, search.haste),
-        *_evidence_columns(candidates, epochs / len(flux)),
-        *_merit_columns(candidates, spread, epochs),
-        *_harmonic_columns(candidates, spread, epochs),
+# A light curve as a whole. All after `spread` are in units of it.
+CURVE = np.dtype(
+    [
+        *((name, "f8") for name in ("haste", "period_given", "span_days", "count", "effective_count")),
+        *((name, "f8") for name in ("limit_share", "brightened_share", "spread")),
+        *((name, "f8") for name in ("skewness", "kurtosis", "trend_variance", "night_correlation", "clipped")),
+        ("quantiles", "f8", len(QUANTILES)),  # from the median
     ]
-    whole = _curve_features(search, flux / spread, spread, epochs)
-    features = np.empty((len(candidates), len(columns) + len(whole)), np.float32)
-    features[:, : len(columns)], features[:, len(columns) :] = np.array(columns).T, whole
-    return features
+)
 
 
-def effective_epochs(search: Search) -> int:
-    """A night's hundredth epoch says little that is new about the period: one cloud can dim them all."""
-    independent = len(search.series) if search.period_given else MAX_EPOCHS_A_NIGHT * search.series.n_nights
-    return min(len(search.series), independent, MAX_EFFECTIVE_EPOCHS)
+def candidate_features(searches: Sequence[Search]) -> list[Floats32]:
+    """The ranker's inputs: `CANDIDATES` rows for each search, and which of them are filled.
+
+    A row holds a candidate's own fit, its standing among the others, and the curve as a whole.
+    """
+    counts = np.array([len(search.candidates) for search in searches])
+    candidates = np.concatenate([search.candidates.view(float) for search in searches]).view(CANDIDATE)
+    curves = np.array([_measure_curve(search) for search in searches]).view(CURVE)[:, 0].repeat(counts)
+    columns = [
+        *_period_columns(candidates, curves),
+        *_shape_columns(candidates, curves["spread"], curves["haste"]),
+        *_evidence_columns(candidates, curves["effective_count"] / curves["count"]),
+        *_merit_columns(candidates, curves["spread"], curves["effective_count"], counts),
+        *_harmonic_columns(candidates, curves["spread"], curves["effective_count"]),
+        *_curve_columns(curves),
+    ]
+    present = np.arange(CANDIDATES) < counts[:, None]
+    features = np.zeros((*present.shape, len(columns)), np.float32)
+    features[present] = np.array(columns).T
+    return [features, present.astype(np.float32)]
 
 
 def smoothest(search: Search) -> int:
     """The candidate that would be the period if the star were pulsating or spotted."""
-    return 2 * int(np.argmin(search.candidates["harmonic_variance"][::2]))
+    return 2 * int(search.candidates["harmonic_variance"][::2].argmin())
 
 
 def summary_features(search: Search, features: Floats32, row: int, probability: float) -> Floats32:
     """The chosen candidate, its half or double, the pulsating star's candidate, and how sure the choice is."""
     odds = np.log((probability + 0.01) / (1.01 - probability))
-    return np.append(features[[row, row ^ 1, smoothest(search)]], np.float32(odds))
+    return np.concatenate([features[row], features[row ^ 1], features[smoothest(search)], [odds]], dtype=np.float32)
 
 
-def fold_features(folded: Folded) -> Floats32:
+def fold_features(folds: Sequence[Folded]) -> Floats32:
     """Two channels over one turn, primary minimum in the centre: flux with its gaps bridged, and the weight of data."""
-    flux, weight = folded.binned(FOLD_BINS)
-    filled = np.flatnonzero(weight)
-    bridged = np.interp(np.arange(FOLD_BINS), filled, flux[filled], period=FOLD_BINS)
-    channels = np.stack([np.minimum(bridged, 2), weight / (weight + 1)], axis=1)
-    return np.roll(channels, FOLD_BINS // 2, axis=0).astype(np.float32)
+    flux, weight = np.array([folded.binned(FOLD_BINS) for folded in folds]).swapaxes(0, 1)
+    turn = np.arange(FOLD_BINS)
+    bridged = [
+        np.interp(FOLD_BINS + turn, filled.nonzero()[0], values[filled])
+        for values, filled in zip(np.tile(flux, 3), np.tile(weight > 0, 3), strict=True)
+    ]
+    channels = np.stack([np.minimum(bridged, 2), weight / (weight + 1)], axis=2)
+    return np.roll(channels, FOLD_BINS // 2, axis=1).astype(np.float32)
 
 
-def _period_columns(search: Search) -> list[Floats]:
-    frequency = np.abs(search.candidates["frequency"])
+def _measure_curve(search: Search) -> list[float]:
+    """The fields of `CURVE`."""
+    series, count = search.series, len(search.series)
+    # A night's hundredth epoch says little that is new about the period: one cloud can dim them all.
+    independent = count if search.period_given else MAX_EPOCHS_A_NIGHT * series.n_nights
+    brightened = np.count_nonzero((series.flux > 0) & ~series.is_limit)
+    spread, *moments = _moments(series.days, search.flux, series.weight)
+    ordered = np.sort(search.flux)
+    median, quantiles = float(ordered[count // 2]), ordered[np.rint(QUANTILES * (count - 1)).astype(int)].tolist()
     return [
-        np.log(search.haste / frequency),
-        np.resize([0.0, 1.0], len(frequency)),
-        np.log(np.minimum(frequency * search.series.span_days, MANY_ORBITS)),
-        np.log(np.minimum(np.abs(frequency - np.round(frequency)), 0.05) + 0.002),  # near a daily alias
-        np.log(np.minimum(np.abs(2 * frequency - np.round(2 * frequency)), 0.05) + 0.002),
-        *np.sqrt(search.candidates["clumping"].T),
-        search.candidates["coverage"],
+        *(search.haste, search.period_given, series.span_days, count, min(count, independent, MAX_EFFECTIVE_EPOCHS)),
+        *(series.n_limits / count, brightened / series.n_detections, spread),
+        *moments,
+        float(series.flux.max() - ordered[-1]) / spread,
+        *[(flux - median) / spread for flux in quantiles],
     ]
 
 
-def _shape_columns(candidates: np.ndarray, spread: float, haste: float) -> list[Floats]:
+@kernel
+def _moments(days: Floats, flux: Floats32, weight: Floats32) -> tuple[float, float, float, float, float]:
+    """The spread, and the four fields of `CURVE` after it."""
+    count, mean = len(flux), 0.0
+    for i in range(count):
+        mean += weight[i] * np.float64(flux[i]) / count
+    second = third = fourth = window = trend = lagged = 0.0
+    n_apart = 1
+    for i in range(count):
+        away = flux[i] - mean
+        second += weight[i] * away**2 / count
+        third += weight[i] * away**3 / count
+        fourth += weight[i] * away**4 / count
+        window += away
+        if i >= TREND_EPOCHS:
+            window -= flux[i - TREND_EPOCHS] - mean
+            trend += (window / TREND_EPOCHS) ** 2 / (count - TREND_EPOCHS)
+        if i and days[i] - days[i - 1] > 0.5:
+            lagged += away * (flux[i - 1] - mean)
+            n_apart += 1
+    spread = np.sqrt(second) + TINY
+    return spread, third / spread**3, fourth / spread**4, trend / spread**2, lagged / n_apart / spread**2
+
+
+def _period_columns(candidates: np.ndarray, curves: np.ndarray) -> list[Floats]:
+    frequency = np.abs(candidates["frequency"])
+    return [
+        np.log(curves["haste"] / frequency),
+        np.arange(len(frequency), dtype=float) % 2,
+        np.log(np.minimum(frequency * curves["span_days"], MANY_ORBITS)),
+        np.log(np.minimum(np.abs(frequency - np.round(frequency)), 0.05) + 0.002),  # near a daily alias
+        np.log(np.minimum(np.abs(2 * frequency - np.round(2 * frequency)), 0.05) + 0.002),
+        *np.sqrt(candidates["clumping"].T),
+        candidates["coverage"],
+    ]
+
+
+def _shape_columns(candidates: np.ndarray, spread: Floats, haste: Floats) -> list[Floats]:
     model, errors = candidates["model"], candidates["errors"]
-    primary, secondary, maximum = extremes(model)
+    primary, secondary, maximum = candidates["extremes"].T
     depth = np.maximum(np.log(maximum / primary), 0) + 0.01
     return [
         np.log(depth),
@@ -99,7 +157,7 @@ def _shape_columns(candidates: np.ndarray, spread: float, haste: float) -> list[
     ]
 
 
-def _evidence_columns(candidates: np.ndarray, effective_share: float) -> list[Floats]:
+def _evidence_columns(candidates: np.ndarray, effective_share: Floats) -> list[Floats]:
     counts = ("in_primary", "in_secondary", "eclipses_denied", "stray_dips", "stray_flares")
     return [
         *np.log1p(np.array([candidates[name] for name in counts]) * effective_share),
@@ -109,12 +167,12 @@ def _evidence_columns(candidates: np.ndarray, effective_share: float) -> list[Fl
     ]
 
 
-def _merit_columns(candidates: np.ndarray, spread: float, epochs: int) -> list[Floats]:
+def _merit_columns(candidates: np.ndarray, spread: Floats, epochs: Floats, counts: Ints) -> list[Floats]:
     """Each measure of misfit is in effect a log-likelihood an epoch."""
     variances = [candidates[name] for name in ("variance", "robust_variance", "harmonic_variance")]
     squares = [candidates[name] ** 2 for name in ("absolute_residual", "harmonic_absolute_residual")]
     misfit = np.log(np.array(variances + squares) / spread**2 + TINY)
-    behind_best = misfit - misfit.min(axis=1, keepdims=True)
+    behind_best = misfit - np.minimum.reduceat(misfit, counts.cumsum() - counts, axis=1).repeat(counts, axis=1)
     behind_sibling = misfit - misfit[:, np.arange(len(candidates)) ^ 1]
     behind_harmonics = misfit[[0, 3]] - misfit[[2, 4]]
     return [
@@ -125,7 +183,7 @@ def _merit_columns(candidates: np.ndarray, spread: float, epochs: int) -> list[F
     ]
 
 
-def _harmonic_columns(candidates: np.ndarray, spread: float, epochs: int) -> list[Floats]:
+def _harmonic_columns(candidates: np.ndarray, spread: Floats, epochs: Floats) -> list[Floats]:
     amplitudes = candidates["harmonics"].T
     sigmas = amplitudes[1::2] / np.sqrt(2 * candidates["harmonic_variance"] / epochs)
     waves = amplitudes[0::2] - 1j * amplitudes[1::2]
@@ -141,25 +199,18 @@ def _harmonic_columns(candidates: np.ndarray, spread: float, epochs: int) -> lis
     ]
 
 
-def _curve_features(search: Search, scaled: Floats, spread: float, epochs: int) -> list[float]:
-    series, count = search.series, len(scaled)
-    ordered = np.sort(scaled)
-    quantiles = ordered[np.round(QUANTILES * (count - 1)).astype(int)] - ordered[count // 2]
-    sums = np.cumsum(scaled)
-    trend = (sums[TREND_EPOCHS:] - sums[:-TREND_EPOCHS]) / TREND_EPOCHS
-    apart = np.diff(series.days) > 0.5
-    brightened = np.count_nonzero((series.flux > 0) & ~series.is_limit)
+def _curve_columns(curves: np.ndarray) -> list[Floats]:
     return [
-        np.log(spread),
-        np.log(epochs),
-        series.n_limits / count,
-        float(series.n_limits > 0),
-        brightened / series.n_detections,
-        float(search.period_given),
-        *np.arcsinh(quantiles),
-        np.arcsinh(np.dot(series.weight, scaled**3) / count),
-        np.log(np.dot(series.weight, scaled**4) / count + 1),
-        np.arcsinh((series.flux.max() - search.flux.max()) / spread),
-        np.log(np.dot(trend, trend) / len(trend) + 0.02),
-        np.tanh(np.dot(scaled[1:] * apart, scaled[:-1]) / (np.count_nonzero(apart) + 1)),
+        np.log(curves["spread"]),
+        np.log(curves["effective_count"]),
+        curves["limit_share"],
+        np.ceil(curves["limit_share"]),
+        curves["brightened_share"],
+        curves["period_given"],
+        *np.arcsinh(curves["quantiles"].T),
+        np.arcsinh(curves["skewness"]),
+        np.log(curves["kurtosis"] + 1),
+        np.arcsinh(curves["clipped"]),
+        np.log(curves["trend_variance"] + 0.02),
+        np.tanh(curves["night_correlation"]),
     ]

@@ -9,9 +9,8 @@ from scipy.special import softmax
 
 from rochelobe.filters.eclipse_fit import PRIMARY, SECONDARY
 from rochelobe.filters.folding import Folded, fold
-from rochelobe.filters.period_search import SAME_PEAK_TURNS, Search, search_periods
-from rochelobe.filters.series import Series
-from rochelobe.models.morphology_features import CANDIDATES, candidate_features, fold_features, summary_features
+from rochelobe.filters.period_search import SAME_PEAK_TURNS, Search
+from rochelobe.models.morphology_features import candidate_features, fold_features, summary_features
 from rochelobe.models.morphology_model import predict
 from rochelobe.schemas.arrays import Floats, Floats32
 
@@ -20,12 +19,6 @@ CV_HASTE = 12.0
 TWIN_DEPTH_RATIO = 0.5
 MAX_RIVALS = 3
 MIN_RIVAL_PROBABILITY = 0.02
-
-
-@dataclass(frozen=True, slots=True)
-class Searched:
-    search: Search
-    features: Floats32
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,38 +37,23 @@ class Choice:
         return self.search.candidates[self.row]  # type: ignore[no-any-return]
 
 
-def search_and_describe(series: Series, period_days: float | None, is_cv: bool) -> Searched:
-    search = search_periods(series, period_days, CV_HASTE if is_cv else 1.0)
-    return Searched(search, candidate_features(search))
-
-
-def ranker_inputs(batch: Sequence[Searched]) -> list[Floats32]:
-    features = np.zeros((len(batch), CANDIDATES, batch[0].features.shape[1]), np.float32)
-    present = np.zeros((len(batch), CANDIDATES), np.float32)
-    for index, searched in enumerate(batch):
-        features[index, : len(searched.features)] = searched.features
-        present[index, : len(searched.features)] = 1
-    return [features, present]
-
-
-def choose_periods(ranker: Any, batch: Sequence[Searched]) -> list[Choice]:
+def choose_periods(ranker: Any, searches: Sequence[Search]) -> list[Choice]:
     """The ranker gives each candidate a probability, and keeps one for the case that none is right."""
-    probabilities = softmax(predict(ranker, ranker_inputs(batch)), axis=1)
-    return [
-        _choose(searched, row[: len(searched.features)]) for searched, row in zip(batch, probabilities, strict=True)
-    ]
+    features, present = candidate_features(searches)
+    probabilities = softmax(predict(ranker, [features, present]), axis=1)
+    return list(map(_choose, searches, features, probabilities))
 
 
 def classifier_inputs(choices: Sequence[Choice]) -> list[Floats32]:
-    return [np.stack([fold_features(c.folded) for c in choices]), np.stack([c.summary for c in choices])]
+    return [fold_features([choice.folded for choice in choices]), np.array([choice.summary for choice in choices])]
 
 
-def _choose(searched: Searched, probabilities: Floats) -> Choice:
-    search = searched.search
+def _choose(search: Search, features: Floats32, probabilities: Floats) -> Choice:
+    probabilities = probabilities[: len(search.candidates)]
     if search.haste == CV_HASTE:
         probabilities = _without_twins(search, probabilities)
     row, probability, rivals = (1, 1.0, []) if search.period_given else _pool(search, probabilities)
-    summary = summary_features(search, searched.features, row, probability)
+    summary = summary_features(search, features, row, probability)
     return Choice(search, row, probability, rivals, fold(search, row), summary)
 
 

@@ -12,6 +12,7 @@ from more_itertools import chunked
 from rochelobe.broker.archives.parallel import map_chunks
 from rochelobe.broker.archives.sources import Sources
 from rochelobe.broker.progress import progress_bar
+from rochelobe.filters.cores import CORES
 from rochelobe.models import classify_light_curves, classify_spectra
 from rochelobe.schemas.archives import Member
 from rochelobe.schemas.errors import UnreadableError
@@ -21,7 +22,7 @@ from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, Unusable
 
-_CURVES_PER_BATCH = 512
+_CURVES_PER_BATCH = 1024
 
 Refuse = Callable[[str, str], None]
 _Star = tuple[str, str]  # survey and id
@@ -32,7 +33,7 @@ class Options:
     morphology_model: Path | None = None
     cv_model: Path | None = None
     rubin_schemas: str | None = None
-    jobs: int = 1
+    jobs: int = CORES
 
 
 @dataclass(slots=True)
@@ -81,7 +82,7 @@ def classify_files(sources: Sources, options: Options, refuse: Refuse) -> Iterat
         yield from (v for v in found.verdicts if not isinstance(v, CvVerdict) or sources.wants(v.spectrum_id))
     with progress_bar("Searching for periods", lambda: len(stars.parts) + len(stars.histories)) as advance:
         for batch in chunked(stars.curves(), _CURVES_PER_BATCH):
-            yield from classify_light_curves(batch, options.morphology_model)
+            yield from classify_light_curves(batch, options.morphology_model, options.jobs)
             advance(len(batch))
     yield from stars.dropped()
 

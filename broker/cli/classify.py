@@ -8,6 +8,7 @@ import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
+from rochelobe.filters.cores import CORES
 
 
 def classify(
@@ -22,7 +23,7 @@ def classify(
     classes: options.ClassOption = None,
     min_snr: options.MinSnrOption = None,
     pause: options.PauseOption = options.DEFAULT_PAUSE_S,
-    jobs: options.JobsOption = options.CORES,
+    jobs: options.JobsOption = CORES,
 ) -> None:
     """Classify alert files, spectrum files and tables, with no services."""
     from rochelobe.broker.archives.offline import Options, classify_files

@@ -36,7 +36,7 @@ def explain(
 
     refusals = options.Refusals()
     if files:
-        reading = Options(morphology_model, cv_model, rubin_schemas, options.CORES)
+        reading = Options(morphology_model, cv_model, rubin_schemas)
         explanation = explain_files(Sources(files), identity, survey, reading, refusals)
     elif identity is None or os.path.isfile(identity):  # noqa: PTH113 (an id may be too long for a path)
         raise typer.BadParameter("give the id of a stored object, or a file with --file")

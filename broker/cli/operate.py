@@ -11,6 +11,7 @@ import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import DEFAULT_CONFIG, ConfigOption, in_words, say
+from rochelobe.filters.cores import CORES
 
 if TYPE_CHECKING:
     from rochelobe.broker.config import Config
@@ -47,7 +48,7 @@ def replay(
     classes: options.ClassOption = None,
     min_snr: options.MinSnrOption = None,
     pause: options.PauseOption = options.DEFAULT_PAUSE_S,
-    jobs: options.JobsOption = options.CORES,
+    jobs: options.JobsOption = CORES,
 ) -> None:
     """Feed LAMOST or ZTF archives to the workers. Run it again to resume."""
     config = _installation(config_file)

@@ -1,6 +1,5 @@
 """Options and habits that the commands share."""
 
-import os
 import sys
 from collections.abc import Mapping
 from enum import StrEnum
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from rochelobe.broker.archives.sources import Sources
     from rochelobe.models.card import ModelCard
 
-CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 DEFAULT_CONFIG = Path("rochelobe.toml")
 DEFAULT_PAUSE_S = 1.0
 
@@ -37,7 +35,7 @@ RubinSchemasOption = Annotated[
 SourcesArgument = Annotated[
     list[str], typer.Argument(metavar="PATH_OR_URL...", help="Files, folders, tarballs, URLs, or lists of URLs.")
 ]
-JobsOption = Annotated[int, typer.Option(min=1, max=256, help="Processes that read files.")]
+JobsOption = Annotated[int, typer.Option(min=1, max=256, help="How many cores to use.")]
 PauseOption = Annotated[float, typer.Option(min=0, help="Seconds between downloads.")]
 OnlyOption = Annotated[
     Path | None, typer.Option(metavar="CATALOGUE", help="Take only the spectra listed in this LAMOST catalogue.")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from rochelobe.filters.period_search import Search
 from rochelobe.models.morphology import gate_and_search
 from rochelobe.models.morphology_model import CLASSES
-from rochelobe.models.morphology_period import Searched
 from rochelobe.models.retraining import morphology_views as views
 from rochelobe.models.retraining.morphology_stars import LOOK_ALIKES, LabelledStar, is_held_out
 from rochelobe.models.simulation.binaries import library, library_binary
@@ -52,7 +52,7 @@ class View:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    searched: Searched
+    search: Search
     target: Floats
     exact: Bools | None  # which candidates are the orbit; None if the example cannot teach that
 
@@ -62,14 +62,13 @@ def is_exact(found_days: Floats, true_days: Floats | float, span_days: Floats | 
 
 
 def to_example(view: View) -> Example | None:
-    searched = gate_and_search(view.curve)
-    if isinstance(searched, str):
+    search = gate_and_search(view.curve)
+    if isinstance(search, str):
         return None
-    search = searched.search
     if view.orbit_days is None or search.period_given:
-        return Example(searched, view.target, None)
+        return Example(search, view.target, None)
     exact = is_exact(1 / search.candidates["frequency"], view.orbit_days, search.series.span_days)
-    return Example(searched, view.target, exact)
+    return Example(search, view.target, exact)
 
 
 def draw_views(rng: Generator, stars: Sequence[LabelledStar], targets: dict[str, Floats], count: int) -> Iterator[View]:

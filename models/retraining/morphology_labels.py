@@ -13,7 +13,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from rochelobe.filters import eclipse_fit as fit
-from rochelobe.filters.folding import extremes, model_flux
 from rochelobe.filters.gate import searchable_series
 from rochelobe.filters.period_search import search_periods
 from rochelobe.schemas.arrays import Floats, Ints
@@ -37,9 +36,10 @@ def shape_of(curve: LightCurve) -> Floats | None:
         return None
     candidate = search_periods(series, curve.period_days).candidates[1]
     model = candidate["model"]
-    primary, secondary, maximum = extremes(model)
+    primary, secondary, maximum = candidate["extremes"]
     depth_mag, depth = max(np.log(maximum / primary), 0.01), max(1 - primary / maximum, 0.01)
-    profile = np.clip((1 - model_flux(model, PROFILE_PHASES) / maximum) / depth, 0, 1)
+    fluxes = np.array([fit.model_flux(model, phase) for phase in PROFILE_PHASES])
+    profile = np.clip((1 - fluxes / maximum) / depth, 0, 1)
     _, twice_a_turn, _, four_times, *_ = candidate["harmonics"][::2] / maximum
     shape = [
         -np.log(candidate["frequency"]),
@@ -51,7 +51,7 @@ def shape_of(curve: LightCurve) -> Floats | None:
         np.clip(four_times / min(twice_a_turn, -0.005), -0.5, 1.5),
         depth + 1 - secondary / maximum,
         min(abs(model[fit.SEPARATION] - 0.5), MAX_SEPARATION_OFFSET),
-        1 - model_flux(model, SHOULDER_PHASE) / maximum,
+        1 - fit.model_flux(model, SHOULDER_PHASE) / maximum,
     ]
     return np.asarray(shape / SHAPE_SCALES)
 

@@ -1,24 +1,25 @@
 """The retraining job: label the stars, search views of them, fit both networks, calibrate, score and write."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from more_itertools import chunked
 from numpy.random import Generator
 from rich.progress import Progress
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from rochelobe.filters.cores import CORES
+from rochelobe.filters.period_search import Search
 from rochelobe.models.card import ModelCard
-from rochelobe.models.morphology_features import CANDIDATES, FEATURES_VERSION
+from rochelobe.models.morphology_features import CANDIDATES, FEATURES_VERSION, candidate_features
 from rochelobe.models.morphology_model import CLASSIFIER_FILE, RANKER_FILE, import_keras, predict, read_morphology_card
-from rochelobe.models.morphology_period import choose_periods, classifier_inputs, ranker_inputs
+from rochelobe.models.morphology_period import choose_periods, classifier_inputs
 from rochelobe.models.retraining.morphology_card import Recipe, draft_card
 from rochelobe.models.retraining.morphology_examples import Example, draw_views, to_example
 from rochelobe.models.retraining.morphology_networks import (
@@ -114,17 +115,17 @@ def make_examples(
     rng: Generator, stars: Sequence[LabelledStar], targets: dict[str, Floats], count: int, progress: Progress
 ) -> list[Example]:
     """Views that would not pass the gate are dropped, so there are somewhat fewer than `count`."""
-    views = iter(progress.track(draw_views(rng, stars, targets, count), count, description="Searching for periods"))
+    views = progress.track(draw_views(rng, stars, targets, count), count, description="Searching for periods")
     examples: list[Example] = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        while chunk := list(islice(views, SEARCH_CHUNK)):
+    with ThreadPoolExecutor(CORES) as pool:
+        for chunk in chunked(views, SEARCH_CHUNK):
             examples += filter(None, pool.map(to_example, chunk))
     return examples
 
 
 def fit_ranker(examples: Sequence[Example], recipe: Recipe, progress: Progress) -> Any:
-    taught = [(example.searched, example.exact) for example in examples if example.exact is not None]
-    features, present = ranker_inputs([searched for searched, _ in taught])
+    taught = [(example.search, example.exact) for example in examples if example.exact is not None]
+    features, present = _in_chunks(candidate_features, [search for search, _ in taught])
     right = np.zeros((len(taught), CANDIDATES + 1), np.float32)
     for row, (_, exact) in zip(right, taught, strict=True):
         row[: len(exact)], row[-1] = exact, not exact.any()
@@ -136,10 +137,8 @@ def fit_ranker(examples: Sequence[Example], recipe: Recipe, progress: Progress) 
 
 def folds_and_targets(ranker: Any, examples: Sequence[Example]) -> tuple[list[Floats32], Floats32]:
     """Folds at the periods that the ranker chooses, its mistakes included."""
-    searched = [example.searched for example in examples]
-    chunks = (searched[start : start + SEARCH_CHUNK] for start in range(0, len(searched), SEARCH_CHUNK))
-    parts = [classifier_inputs(choose_periods(ranker, chunk)) for chunk in chunks]
-    inputs = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    searches = [example.search for example in examples]
+    inputs = _in_chunks(lambda chunk: classifier_inputs(choose_periods(ranker, chunk)), searches)
     return inputs, np.array([example.target for example in examples], np.float32)
 
 
@@ -155,6 +154,11 @@ def fit_temperature(classifier: Any, inputs: list[Floats32], targets: Floats32) 
     logits = predict(classifier, inputs)
     best = minimize_scalar(lambda t: -(targets * log_softmax(logits / t, axis=1)).sum(), bounds=(0.5, 4))
     return round(float(best.x), 3)
+
+
+def _in_chunks(inputs_of: Callable[[Sequence[Search]], list[Floats32]], searches: Sequence[Search]) -> list[Floats32]:
+    parts = map(inputs_of, chunked(searches, SEARCH_CHUNK))
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
 def _members(recipe: Recipe, file_name: str, build: Callable[[], Any], size: int) -> list[Any]:

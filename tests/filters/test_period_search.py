@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rochelobe.filters import periodogram
 from rochelobe.filters.dips import find_dips
 from rochelobe.filters.eclipse_fit import sine
-from rochelobe.filters.least_squares import solve
+from rochelobe.filters.least_squares import inverse_diagonal, solve
 from rochelobe.filters.period_search import search_periods
 from rochelobe.filters.series import prepare
 from tests.filters import oracle
@@ -61,15 +61,15 @@ def test_dips_gain_what_a_search_of_every_box_gains(seed, frequency):
     assert dip["gain"] == pytest.approx(oracle.dip_gain(days, signal, weight, frequency), rel=1e-3)
 
 
-@given(seeds)
-def test_least_squares_agrees_with_numpy(seed):
+@given(seeds, st.integers(1, 13))
+def test_least_squares_agrees_with_numpy(seed, size):
     rng = np.random.default_rng(seed)
-    design, target, weight = rng.normal(size=(5, 40)), rng.normal(size=40), rng.uniform(0.1, 2, 40)
-    stiffness, pull = rng.uniform(0.1, 5, 5), rng.normal(size=5)
+    design, target, weight = rng.normal(size=(size, 40)), rng.normal(size=40), rng.uniform(0.1, 2, 40)
+    stiffness, pull = rng.uniform(0.1, 5, size), rng.normal(size=size)
     inverse = np.linalg.inv(design * weight @ design.T + np.diag(stiffness))
-    expected = np.column_stack([inverse, inverse @ (design * weight @ target + stiffness * pull)])
     found = solve(design.astype("f4"), target.astype("f4"), weight.astype("f4"), stiffness, pull)
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_allclose(found[-1], inverse @ (design * weight @ target + stiffness * pull), atol=1e-4)
+    np.testing.assert_allclose([inverse_diagonal(found, index) for index in range(size)], inverse.diagonal(), atol=1e-4)
 
 
 @given(st.floats(-8, 8, width=32))

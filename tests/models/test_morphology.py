@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from rochelobe.models.card import CARD_FILE, SHIPPED_MODELS
-from rochelobe.models.morphology import classify_light_curves, load_model
+from rochelobe.models.morphology import classify_light_curves, gate_and_search, load_model
 from rochelobe.models.morphology_model import BATCH_SIZE
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
@@ -98,6 +99,21 @@ def test_the_order_of_epochs_and_the_rest_of_the_batch_do_not_matter(binary, see
     shuffled = rows_of(curve, np.random.default_rng(seed).permutation(len(curve)))
     others = [observed(rr_lyrae, 0.6, epochs=10 + 20 * (n % 3), span_days=60) for n in range(seed % (BATCH_SIZE + 20))]
     assert classify_light_curves([*others, shuffled])[-1] == classify(curve)
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_as_many_searches_run_at_once_as_there_are_jobs(jobs, monkeypatch):
+    curves = [observed(*BINARIES[seed % 4][:2], seed=seed) for seed in range(6)]
+    expected, threads, together = [classify(curve) for curve in curves], set(), threading.Barrier(jobs)
+
+    def search(curve):
+        threads.add(threading.get_ident())
+        together.wait(timeout=60)
+        return gate_and_search(curve)
+
+    monkeypatch.setattr("rochelobe.models.morphology.gate_and_search", search)
+    assert classify_light_curves(curves, jobs=jobs) == expected
+    assert len(threads) == jobs
 
 
 @given(st.sampled_from(BINARIES), st.floats(-9000, 9000), st.floats(-8, 8), st.integers(1, 3))
