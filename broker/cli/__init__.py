@@ -1,5 +1,7 @@
 """The `rochelobe` command. Each command imports its work when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -28,6 +30,7 @@ app.add_typer(retrain, name="retrain")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or a second goes on collecting TensorFlow's objects on the way out
     try:
         app()
     except RochelobeError as error:
