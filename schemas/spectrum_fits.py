@@ -13,9 +13,9 @@ from rochelobe.schemas.arrays import Bools, Floats, Floats32
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.fits import Hdu, Header, read_hdus
 from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.times import DAY_S
 
 MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
-SECONDS_PER_DAY = 86400
 IMAGE_ROWS = 5
 MAX_LOG_WAVELENGTH = 6
 FIRST_BOSS_MJD = 55050  # the original SDSS spectrographs were retired in July 2009
@@ -107,7 +107,7 @@ def _sdss(primary: Hdu, extensions: Iterator[Hdu]) -> Spectrum:
         _masked(flux, weight > 0),
         survey,
         *sky_position(*position),
-        mjd=seconds / SECONDS_PER_DAY if seconds and seconds > 0 else float(night),
+        mjd=seconds / DAY_S if seconds and seconds > 0 else float(night),
     )
 
 
