@@ -7,20 +7,25 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import astuple
+from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import psutil
 
 from rochelobe.broker.archives.offline import Options, classify_files
 from rochelobe.broker.archives.sources import Sources
+from rochelobe.filters.cores import CORES
 from rochelobe.models.morphology_model import BATCH_SIZE, load_model
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from tests.benchmarks import plain, spectrum_archive
-from tests.benchmarks.services import DATA, catch_up, compare, measured, memory_mb, running_worker, servers
+from tests.benchmarks.services import DATA, Cost, catch_up, compare, measured, memory_mb, running_worker, servers
 from tests.support.alerts import simulated_alerts
 from tests.support.installation import wait_for
 
-TABLE_STARS = 600
+TABLE_STARS = 2000
+TIMED_FOLDS = 16_384
 DR7_FILES = 20_000
 
 
@@ -32,26 +37,35 @@ def classify_table(folder):
     table.to_parquet(folder / "curves.parquet")
     curves = [rows.sort_values("mjd") for _, rows in table.groupby("object_id", observed=True) if len(rows) > 2]
     arrays = [[rows[name].to_numpy(float) for name in ("mjd", "mag", "mag_err")] for rows in curves]
-    load_model()
-    with measured() as ours:
-        verdicts = list(classify_files(Sources([str(folder / "curves.parquet")]), Options(), print))
     with measured() as baseline:
         for curve in arrays:
             plain.periodogram(*curve)
-    compare("classify on a table against the periodograms alone", ours, baseline, len(verdicts))
-    print(f"  it kept {ours.cpu_s / ours.wall_s:.1f} of {os.cpu_count()} cores busy")
+    load_model()
+    for jobs in (1, CORES):
+        with measured() as ours:
+            verdicts = list(classify_files(Sources([str(folder / "curves.parquet")]), Options(jobs=jobs), print))
+        compare(f"classify --jobs {jobs} on a table against the periodograms alone", ours, baseline, len(verdicts))
+        print(f"  it kept {ours.cpu_s / ours.wall_s:.1f} of {CORES} cores busy")
 
 
 def networks():
-    from tests.benchmarks.inference import rows_a_second
-
+    """Ours at the batch size that a worker uses, and the paper's at whichever of two suits it best."""
     model = load_model()
-    ranker, classifier, paper = (
-        rows_a_second(network, BATCH_SIZE, time.process_time, seconds=3)
-        for network in (model.ranker, model.classifier, plain.PAPER_NETWORKS["model6"](2))
-    )
-    rates = f"{classifier:,.0f} curves a CPU second against {paper:,.0f}; the period ranker does {ranker:,.0f}"
-    print(f"the classifier against the paper's Model 6: {classifier / paper:.1f}x ({rates})")
+    ranker, classifier = (_batch_cost(network, BATCH_SIZE) for network in (model.ranker, model.classifier))
+    papers = [_batch_cost(plain.PAPER_NETWORKS["model6"](2), size) for size in (BATCH_SIZE, 512)]
+    paper, both = min(papers, key=lambda cost: cost.cpu_s), Cost(*np.add(astuple(ranker), astuple(classifier)))
+    compare("the classifier against the paper's Model 6", classifier, paper, TIMED_FOLDS)
+    compare("  with the network that ranks periods, which the paper is given", both, paper, TIMED_FOLDS)
+
+
+def _batch_cost(network, batch_size):
+    from tests.benchmarks.inference import random_inputs
+
+    network.predict_on_batch(inputs := random_inputs(network, batch_size))
+    with measured() as cost:
+        for _ in range(TIMED_FOLDS // batch_size):
+            network.predict_on_batch(inputs)
+    return cost
 
 
 def dr7(install, folder):
@@ -68,19 +82,28 @@ def dr7(install, folder):
     compare("DR7 through replay and a worker against the plain script", ours, baseline, DR7_FILES)
 
 
-def start_up(install, folder):
-    site = install()
+def new_worker(name, site):
     site.send(encode_ztf_alert(alert) for alert in simulated_alerts(5, seed=1)[1])
-    with running_worker(site) as worker:
-        started_s = time.perf_counter()
+    launched_s = time.perf_counter()
+    with running_worker(site, subprocess.PIPE) as worker:
+        next(line for line in worker.stderr if "started" in line)
+        ready_s = time.perf_counter() - launched_s
         wait_for(site.tags)
-        print(f"a new worker's first tag: {time.perf_counter() - started_s:.1f} s, holding {memory_mb(worker):.0f} MB")
+        first_s = time.perf_counter() - launched_s - ready_s
+        print(f"{name}: ready in {ready_s:.1f} s, first tag {first_s:.1f} s later, {memory_mb(worker):.0f} MB")
         catch_up(site)
+
+
+def start_up(install, folder):
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "compiled")):
+        new_worker("a worker that has to compile", install())
+        new_worker("a new worker", site := install())
     pd.read_parquet(folder / "curves.parquet").head(150).to_csv(folder / "star.csv")
     for name, arguments in {
         "--help": ["--help"],
         "classify, one spectrum": ["classify", next((DATA / "spectra/files/sdss_cv").iterdir())],
         "classify, one star": ["classify", folder / "star.csv"],
+        f"classify, {TABLE_STARS} stars": ["classify", folder / "curves.parquet"],
         "explain": ["explain", site.tags()[0]["object_id"]],
         "tail": ["tail", "--no-follow"],
         "status": ["status"],

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 
 SHIPPED = Path(__file__).parents[2] / "models/weights/morphology"
-BATCH_SIZES = (1, 16, 128, 1024, 8192)
+BATCH_SIZES = (1, 16, 64, 256, 1024, 8192)
 TOLERANCE = 0.01  # in probability; a GPU multiplies with fewer digits by default
 
 
@@ -22,14 +22,14 @@ def random_inputs(network, count):
     return keras.tree.map_structure(lambda tensor: rng.random((count, *tensor.shape[1:]), np.float32), network.input)
 
 
-def rows_a_second(network, batch_size, clock=time.perf_counter, seconds=1.0):
+def rows_a_second(network, batch_size):
     inputs = random_inputs(network, batch_size)
     network.predict_on_batch(inputs)
-    batches, start = 0, clock()
-    while clock() - start < seconds:
+    batches, start = 0, time.perf_counter()
+    while time.perf_counter() - start < 1:
         network.predict_on_batch(inputs)
         batches += 1
-    return batches * batch_size / (clock() - start)
+    return batches * batch_size / (time.perf_counter() - start)
 
 
 def probabilities(path):

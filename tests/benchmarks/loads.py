@@ -28,26 +28,34 @@ class Load:
     nights: list[list[bytes]]
 
 
-def real_curves(count, rng):
-    """Variable stars of every kind from the training split: (mjd, flux in nJy, its error) at 16th magnitude."""
-    needed = STORED_EPOCHS[1] + NIGHTS * EPOCHS_A_NIGHT
-    stars = pd.read_parquet(DATA / "lightcurves/objects.parquet")
-    stars = stars.query("split == 'train' and survey == 'Catalina' and label != 'constant'")
-    wanted = [("object_id", "in", list(stars.object_id))]
+def real_curves(count, rng, span_days):
+    """Variable stars from the training split: (mjd, flux in nJy, its error) at 16th magnitude.
+
+    They are Catalina's, over several years; or, with `span_days`, that much of ASAS's where it is best observed.
+    """
+    played = NIGHTS * EPOCHS_A_NIGHT
+    stars = pd.read_parquet(DATA / "lightcurves/objects.parquet").query("split == 'train' and label != 'constant'")
+    wanted = [("object_id", "in", list(stars.object_id[stars.survey == ("ASAS-3" if span_days else "Catalina")]))]
     table = pd.read_parquet(DATA / "lightcurves/photometry.parquet", filters=wanted).sort_values("mjd")
-    long_enough = table.groupby("object_id", observed=True).mjd.transform("size") >= needed
-    curves = [rows for _, rows in table[long_enough].groupby("object_id", observed=True)]
+    curves = [_best_observed(rows, span_days or np.inf) for _, rows in table.groupby("object_id", observed=True)]
+    curves = [rows for rows in curves if len(rows) >= STORED_EPOCHS[0 if span_days else 1] + played]
     assert len(curves) >= count
     for index in rng.permutation(len(curves))[:count]:
-        rows = curves[index].iloc[-rng.integers(*STORED_EPOCHS) - NIGHTS * EPOCHS_A_NIGHT :]
+        rows = curves[index].iloc[-rng.integers(*STORED_EPOCHS) - played :]
         flux_njy = mag_to_njy(rows.mag.to_numpy(float) - rows.mag.median() + 16)
         yield rows.mjd.to_numpy() + 4000, flux_njy, flux_njy * rows.mag_err.to_numpy(float) / MAG_PER_RELATIVE_FLUX
 
 
-def _load(n_stars, epochs_of, alert, others, others_per_star):
+def _best_observed(rows, span_days):
+    ends = rows.mjd.searchsorted(rows.mjd + span_days)
+    start = np.argmax(ends - np.arange(len(rows)))
+    return rows.iloc[start : ends[start]]
+
+
+def _load(n_stars, span_days, epochs_of, alert, others, others_per_star):
     rng = np.random.default_rng(0)
     load = Load([[], []], [[] for _ in range(NIGHTS)])
-    for number, curve in enumerate(real_curves(n_stars, rng)):
+    for number, curve in enumerate(real_curves(n_stars, rng, span_days)):
         epochs = epochs_of(*curve)
         stored = len(epochs) - NIGHTS * EPOCHS_A_NIGHT
         for step, end in zip(load.past, (int(stored / rng.uniform(1, 1.2)), stored), strict=True):
@@ -60,7 +68,7 @@ def _load(n_stars, epochs_of, alert, others, others_per_star):
     return load
 
 
-def ztf_load(n_stars):
+def ztf_load(n_stars, span_days):
     """A third of the alerts on variable stars, 27% on other reference sources, and 40% on asteroids or nothing."""
     packets = [path.read_bytes() for path in sorted(DATA.glob("alerts/files/ztf/4.02/*.avro"))]
     records = [next(fastavro.reader(io.BytesIO(packet))) for packet in packets]
@@ -93,10 +101,10 @@ def ztf_load(n_stars):
     kinds = [{"distnr": 0.3, "magnr": 15.0, "ssdistnr": -999.0}] * 2 + [{"ssdistnr": 1.0}] * 2 + [{"distnr": 6.0}]
     once = [write(r | {"objectId": "#" * 12, "candidate": r["candidate"] | kind}) for r in records for kind in kinds]
     others = (value.replace(b"#" * 12, b"ZTF26%07d" % number) for number, value in enumerate(itertools.cycle(once)))
-    return _load(n_stars, epochs_of, alert, others, others_per_star=2)
+    return _load(n_stars, span_days, epochs_of, alert, others, others_per_star=2)
 
 
-def rubin_load(n_stars):
+def rubin_load(n_stars, span_days):
     """70% of the alerts on variable stars with 80 visits of history, and the rest on new sources."""
     schema = fastavro.parse_schema(json.loads(RUBIN_SCHEMA_FILE.read_bytes()))
     packets = [path.read_bytes() for path in sorted(DATA.glob("alerts/files/rubin/real/v10.0_*.bin"))]
@@ -120,4 +128,4 @@ def rubin_load(n_stars):
         return write(1 + number, epochs[-1][0], history, forced)
 
     others = (write(number, model["diaSource"]) for number in itertools.count(10**6))
-    return _load(n_stars, epochs_of, alert, others, others_per_star=3 / 7)
+    return _load(n_stars, span_days, epochs_of, alert, others, others_per_star=3 / 7)

@@ -1,4 +1,4 @@
-"""CPU time of the period search, and of a whole verdict, against one nifty-ls periodogram of the same curve.
+"""The period search, and a whole verdict, against one nifty-ls periodogram of the same curve, on one thread.
 
 OMP_NUM_THREADS=1 python -m tests.benchmarks.period_search
 """
@@ -14,7 +14,7 @@ from rochelobe.filters.series import prepare
 from rochelobe.models.morphology import classify_light_curves
 from tests.support.light_curves import ALGOL, observed
 
-CURVES = 32
+CURVES = 64
 REPEATS = 3
 MAX_FREQUENCY = 12
 SAMPLES_PER_PEAK = 5
@@ -33,25 +33,28 @@ def searches(curves):
         search_periods(prepare(curve))
 
 
-def milliseconds_each(work):
-    times = []
-    for _ in range(REPEATS):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return 1000 * min(times) / CURVES
+def milliseconds_each(works, curves):
+    """Rows of CPU and wall time. The works take turns, so that a slow spell of the machine falls on all alike."""
+    times = np.zeros((REPEATS, len(works), 2))
+    for repeat, index in np.ndindex(times.shape[:2]):
+        start = np.array([time.process_time(), time.perf_counter()])
+        works[index](curves)
+        times[repeat, index] = [time.process_time(), time.perf_counter()] - start
+    return 1000 * times.min(axis=0) / len(curves)
 
 
 def main():
-    print("epochs  years  nifty-ls ms  search ms  times faster  whole verdict ms")
+    works = (periodograms, searches, partial(classify_light_curves, jobs=1))
+    print("epochs  years  nifty-ls ms  search ms  times faster: CPU  wall  whole verdict ms")
     for epochs in (50, 150, 1000):
         for years in (1, 4, 10):
             # A month more, so that the span ends within an observing season.
             curves = [observed(ALGOL, 2.113, epochs, 365 * years + 30, seed=seed) for seed in range(CURVES)]
-            baseline, search, verdict = (
-                milliseconds_each(partial(work, curves)) for work in (periodograms, searches, classify_light_curves)
+            baseline, search, verdict = milliseconds_each(works, curves)
+            cpu, wall = baseline / search
+            print(
+                f"{epochs:6} {years:6} {baseline[0]:12.2f} {search[0]:10.2f} {cpu:18.1f} {wall:5.1f} {verdict[0]:17.2f}"
             )
-            print(f"{epochs:6} {years:6} {baseline:12.2f} {search:10.2f} {baseline / search:13.1f} {verdict:17.2f}")
 
 
 if __name__ == "__main__":

@@ -56,10 +56,12 @@ def servers(**shared):
 
 
 @contextmanager
-def running_worker(site):
-    worker = site.start("run", stderr=subprocess.DEVNULL)
+def running_worker(site, stderr=subprocess.DEVNULL):
+    worker = site.start("run", stderr=stderr)
+    process = psutil.Process(worker.pid)
+    process.stderr = worker.stderr
     try:
-        yield psutil.Process(worker.pid)
+        yield process
     finally:
         worker.send_signal(signal.SIGTERM)
         worker.wait()

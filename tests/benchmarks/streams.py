@@ -20,6 +20,8 @@ from tests.benchmarks.services import DATA, compare, measured, servers
 from tests.support.installation import work_through
 
 SURVEYS = {"ztf": (loads.ztf_load, 150), "rubin": (loads.rubin_load, 70)}
+SPANS_DAYS = {"one year": 365, "several years": None}  # a short span makes the plain pipeline's periodograms cheap
+STAGES = ("decode", "merge", "search")
 
 
 def _take(start, n_messages, server):
@@ -31,6 +33,10 @@ def _take(start, n_messages, server):
 
 def _counts(site):
     return np.array([REGISTRY.get_sample_value("rochelobe_searches_total"), len(site.tags())])
+
+
+def _stages_s():
+    return np.array([REGISTRY.get_sample_value("rochelobe_stage_seconds_sum", {"stage": stage}) for stage in STAGES])
 
 
 def _fill(site, starts, load, server):
@@ -50,18 +56,24 @@ def throughput(survey, load, install, server):
     _fill(site, [site.worker, *baselines.values()], load, server)
     alerts = list(itertools.chain(*load.nights))
     site.send(alerts)
+    os.sync()  # or Redis would wait for the disk to take the gigabytes that were just sent
 
     before = _counts(site)
+    stages_before_s = _stages_s()
     ours = _take(site.worker, len(alerts), server)
+    shares = (_stages_s() - stages_before_s) / ours.wall_s
     searches, tags = _counts(site) - before
     for name, start in baselines.items():
-        compare(f"{survey} stream against {name}", ours, _take(start, len(alerts), server), len(alerts))
+        compare(f"  against {name}", ours, _take(start, len(alerts), server), len(alerts))
     size_kb = np.mean([len(alert) for alert in alerts]) / 1000
     print(
         f"  {len(alerts):,} alerts of {size_kb:.0f} kB, {searches / len(alerts):.3f} searches an alert, {tags:.0f} tags"
     )
 
+    print("  wall time in", ", ".join(f"{stage} {share:.0%}" for stage, share in zip(STAGES, shares, strict=True)))
+
     (empty := install()).send(alerts)
+    os.sync()
     cold = _take(empty.worker, len(alerts), server)
     print(f"  from an empty Redis: {1e6 * cold.cpu_s / len(alerts):.0f} us of CPU an alert")
     return len(alerts) / ours.wall_s
@@ -81,7 +93,7 @@ def latency(load, install, server, alerts_per_s):
 
     with site.worker() as worker:
         site.feed(worker, alerts[:1])
-        os.sync()  # or Redis would wait for the disk to take the gigabytes that were sent before
+        os.sync()
         process = worker._process
 
         def timed(batch):
@@ -98,9 +110,10 @@ def latency(load, install, server, alerts_per_s):
 
 def main(surveys):
     with servers(rubin_schemas=str(DATA / "alerts/files/schemas/joined")) as (install, server, _):
-        for survey in surveys or SURVEYS:
+        for survey, span in itertools.product(surveys or SURVEYS, SPANS_DAYS):
             make, n_stars = SURVEYS[survey]
-            load = make(n_stars)
+            load = make(n_stars, SPANS_DAYS[span])
+            print(f"{survey}, with histories of {span}")
             latency(load, install, server, throughput(survey, load, install, server) / 2)
 
 
