@@ -34,10 +34,11 @@ SETTINGS = {
 
 
 def import_keras() -> ModuleType:
-    """TensorFlow reads these once, on import: be quiet, and take a GPU's memory only as it is needed."""
+    """The back ends read these once, on import: be quiet, and take a GPU's memory only as it is needed."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import keras
 
     return keras  # type: ignore[no-any-return]

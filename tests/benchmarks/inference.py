@@ -32,6 +32,10 @@ def rows_a_second(network, batch_size):
     return batches * batch_size / (time.perf_counter() - start)
 
 
+def device_of(network):
+    return str(network.weights[0].value.device)
+
+
 def probabilities(path):
     network = keras.saving.load_model(path, compile=False)
     logits = network.predict_on_batch(random_inputs(network, 128))
@@ -48,13 +52,15 @@ def main():
         network, answers[path.stem] = probabilities(path)
         if options.save:
             continue
-        device = str(network.weights[0].value.device)
+        device = device_of(network)
         print(f"{path.stem}: {network.count_params():,} parameters, {keras.backend.backend()} on {device}")
         if "cpu" in device.lower():
             print("  no GPU, so there is nothing to compare with the CPU")
         else:
             with keras.device("cpu:0"):
-                worst = np.abs(probabilities(path)[1] - answers[path.stem]).max()
+                on_cpu, expected = probabilities(path)
+            assert "cpu" in device_of(on_cpu).lower()
+            worst = np.abs(expected - answers[path.stem]).max()
             print(f"  differs from the CPU by at most {worst:.1e} in probability")
             assert worst < TOLERANCE
         for size in BATCH_SIZES:

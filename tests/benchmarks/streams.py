@@ -16,7 +16,7 @@ import numpy as np
 from prometheus_client import REGISTRY
 
 from tests.benchmarks import loads, plain
-from tests.benchmarks.services import DATA, compare, measured, servers
+from tests.benchmarks.services import DATA, compare, measured, memory_mb, running_worker, servers
 from tests.support.installation import work_through
 
 SURVEYS = {"ztf": (loads.ztf_load, 150), "rubin": (loads.rubin_load, 70)}
@@ -76,6 +76,14 @@ def throughput(survey, load, install, server):
     os.sync()
     cold = _take(empty.worker, len(alerts), server)
     print(f"  from an empty Redis: {1e6 * cold.cpu_s / len(alerts):.0f} us of CPU an alert")
+
+    (behind := install()).send(alerts)
+    with running_worker(behind) as worker:
+        peak_mb = 0
+        while behind.lag():
+            peak_mb = max(peak_mb, memory_mb(worker))
+            time.sleep(0.05)
+    print(f"  a worker of its own, with all these alerts waiting, holds up to {peak_mb:.0f} MB")
     return len(alerts) / ours.wall_s
 
 

@@ -3,8 +3,9 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
-from rochelobe.models.morphology_model import import_keras
+from rochelobe.models.morphology_model import BATCH_SIZE, import_keras, load_model, predict
 
 
 def test_the_shipped_networks_answer_alike_on_tensorflow_and_jax(tmp_path):
@@ -20,3 +21,17 @@ def test_the_shipped_networks_answer_alike_on_tensorflow_and_jax(tmp_path):
             np.testing.assert_allclose(
                 inference.probabilities(inference.SHIPPED / f"{name}.keras")[1], answers, atol=1e-4
             )
+
+
+@pytest.mark.parametrize("name", ["ranker", "classifier"])
+def test_no_number_of_curves_makes_a_loaded_network_trace_again(name, monkeypatch):
+    from tests.benchmarks.inference import random_inputs
+
+    network = getattr(load_model(), name)
+    monkeypatch.setattr(network, "predict_step", lambda _: pytest.fail("traced again"))  # only a trace calls it
+    for count in (1, BATCH_SIZE, 2 * BATCH_SIZE + 3):
+        assert len(predict(network, random_inputs(network, count))) == count
+
+
+def test_the_model_names_its_device():
+    assert load_model().device in {"CPU:0 (tensorflow)", "GPU:0 (tensorflow)"}
