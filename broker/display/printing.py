@@ -55,13 +55,14 @@ def printer(output_format: str, extra_columns: Sequence[str] = (), flush: bool =
 
 def _csv_line(columns: Sequence[str], row: Row) -> str:
     line = io.StringIO()
-    cells = {name: _cell(value) for name, value in row.items() if isinstance(value, (str, list, dict))}
-    csv.writer(line).writerow(map({**row, **cells, "probability": probability(row)}.get, columns))
+    csv.writer(line).writerow(probability(row) if name == "probability" else _cell(row.get(name)) for name in columns)
     return line.getvalue().removesuffix("\r\n")
 
 
-def _cell(value: str | list[Any] | dict[str, Any]) -> str:
-    return no_formula(value) if isinstance(value, str) else json.dumps(value) if value else ""
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return json.dumps(value) if value else ""
+    return no_formula(value) if isinstance(value, str) else value
 
 
 def no_formula(text: str) -> str:
