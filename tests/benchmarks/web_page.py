@@ -1,5 +1,6 @@
 """The web page and `tail` on many tags in Apache Kafka: `python -m tests.benchmarks.web_page [N_TAGS]`."""
 
+import math
 import re
 import statistics
 import subprocess
@@ -13,12 +14,13 @@ import httpx
 import numpy as np
 import psutil
 
+from rochelobe.broker.kafka.subscription import kind_of
 from rochelobe.broker.local_services import local_redis
-from rochelobe.schemas.tags import encode_tag
+from rochelobe.schemas.own_avro import write_container
 from rochelobe.schemas.verdicts import MORPHOLOGIES
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.installation import Installation
-from tests.support.tags import CAUSE, spectrum, star
+from tests.support.tags import spectrum, star, tag
 
 PATHS = (
     "",
@@ -38,14 +40,22 @@ REPEATS = 9
 def publish(site, n_tags):
     rng = np.random.default_rng(0)
 
-    def value(make, number, *label, **fields):
-        place = {"ra_deg": rng.uniform(0, 360), "dec_deg": float(np.degrees(np.arcsin(rng.uniform(-1, 1))))}
-        return encode_tag(make(number, *label, chance=rng.uniform(0.5, 1), **place, **fields), 1, CAUSE, "avro")
+    def value(template, identity, label, **fields):
+        """From a template, since a verdict takes longer to make and copy than its tag does to read."""
+        kind = kind_of(template)
+        fields |= {
+            "object_id": identity,
+            "spectrum_id": identity,
+            "tag_id": f"{kind}/{template['survey']}/{identity}/1",
+        }
+        fields |= {"ra_deg": rng.uniform(0, 360), "dec_deg": math.degrees(math.asin(rng.uniform(-1, 1)))}
+        fields |= {"label": label, "probabilities": {label: rng.uniform(0.5, 1)}}
+        return write_container(f"{kind}_tag", template | fields)
 
-    n_spectra = round(CV_SHARE * n_tags)
-    site.send((value(spectrum, f"lamost:dr7:{n}") for n in range(n_spectra)), site.config.topics.cv)
+    n_spectra, a_spectrum, a_star = round(CV_SHARE * n_tags), tag(spectrum()), tag(star())
+    site.send((value(a_spectrum, f"lamost:dr7:{n}", "cv_candidate") for n in range(n_spectra)), site.config.topics.cv)
     for numbers in np.array_split(range(n_tags - n_spectra), n_tags // BATCH + 1):
-        stars = (value(star, f"ZTF{n:07}", MORPHOLOGIES[n % 3], period_days=rng.lognormal()) for n in numbers)
+        stars = (value(a_star, f"ZTF{n:07}", MORPHOLOGIES[n % 3], period_days=rng.lognormal()) for n in numbers)
         site.send(stars, site.config.topics.morphology)
 
 
@@ -84,14 +94,28 @@ def resources(child):
     return f"{cpu_s(process):.1f} s of CPU, at most {peak_bytes / 1e6:.0f} MB"
 
 
+def measure_tail(site, folder):
+    printed = folder / "printed"
+    for option, choice in (
+        *(("--format", name) for name in ("table", "jsonl", "csv")),
+        *(("--output", f"tags.{ending}") for ending in ("parquet", "vot", "ecsv")),
+    ):
+        with printed.open("w") as file:
+            child = site.start(
+                "tail", "--no-follow", option, choice, cwd=folder, stdout=file, stderr=subprocess.DEVNULL
+            )
+            cost = resources(child)
+        assert child.wait() == 0
+        size_bytes = (folder / choice if option == "--output" else printed).stat().st_size
+        print(f"tail {option} {choice}: {cost}, {size_bytes / 1e6:.0f} MB written", flush=True)
+
+
 def main(n_tags=100_000):
     with tempfile.TemporaryDirectory() as name, closing(ApacheKafka(Path(name))) as kafka, local_redis() as redis:
         site = Installation(Path(name), kafka.settings, redis.url)
         publish(site, n_tags)
         measure_page(site, n_tags)
-        for file in ("tags.parquet", "tags.vot"):
-            with site.start("tail", "--no-follow", "--output", Path(name, file), stderr=subprocess.DEVNULL) as child:
-                print(f"tail into {file}: {resources(child)}, {Path(name, file).stat().st_size / 1e6:.0f} MB written")
+        measure_tail(site, Path(name))
 
 
 if __name__ == "__main__":
