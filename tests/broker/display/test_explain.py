@@ -97,13 +97,13 @@ def test_a_spectrum_shows_its_lines_from_redis_and_from_its_file_without_tensorf
     key = Key("spectrum", spectrum.survey, spectrum.spectrum_id)
     with closing(Store(config)) as store:
         Judge(config, store).decide_spectra({key: spectrum}, {key: CAUSE})
-    stored = explain(spectrum.spectrum_id, "-o", "stored.png")
+    stored = explain(spectrum.spectrum_id, "-o", "stored")
     script = "import sys; sys.modules['tensorflow'] = None; from rochelobe.broker.cli import main; main()"
     command = [sys.executable, "-c", script, "explain", "--file", "cv.avro", "-o", "file.pdf"]
     from_file = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "to the log-odds" in from_file
     assert stored.stdout.startswith(from_file + "Published as CV candidate in revision 1.")
-    assert (tmp_path / "stored.png").read_bytes().startswith(PNG)
+    assert (tmp_path / "stored").read_bytes().startswith(PNG)
     assert (tmp_path / "file.pdf").read_bytes().startswith(b"%PDF")
 
 
