@@ -31,6 +31,7 @@ app.add_typer(retrain, name="retrain")
 
 def main() -> None:
     atexit.register(gc.freeze)  # or a second goes on collecting TensorFlow's objects on the way out
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except RochelobeError as error:

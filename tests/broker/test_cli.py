@@ -149,3 +149,10 @@ def test_an_interrupted_demo_cleans_up(tmp_path, interruption):
     assert "Traceback" not in demo.communicate(timeout=60)[1]
     assert not server.is_running()
     assert not list(tmp_path.glob("rochelobe*"))
+
+
+@pytest.mark.parametrize("output_format", ["table", "csv"])
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, output_format):
+    (path := tmp_path / "star.csv").write_text("object_id,mjd,mag\nζ Phe,60000,4.0\n", encoding="utf-8")
+    done = rochelobe("classify", path, "--format", output_format, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert (done.returncode, r"\u03b6 Phe" in done.stdout) == (0, True)
