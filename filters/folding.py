@@ -66,7 +66,7 @@ def measure_orbit(search: Search, row: int, folded: Folded) -> Orbit:
         primary_minimum_jd=float(MJD_ZERO_JD + series.middle_mjd + first_minimum * period),
         primary_minimum_err_days=phase_err * period,
         primary_depth_mag=_magnitudes(maximum, primary),
-        secondary_depth_mag=_magnitudes(maximum, secondary) if candidate["in_secondary"] > 0.5 else None,
+        secondary_depth_mag=max(0.0, _magnitudes(maximum, secondary)) if candidate["in_secondary"] > 0.5 else None,
         secondary_phase=_secondary_phase(candidate),
         maxima_difference_mag=_maxima_difference(folded, candidate),
         phase_coverage=round(float(candidate["coverage"]), 2),

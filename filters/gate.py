@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rochelobe.filters.eclipse_fit import PRIMARY
 from rochelobe.filters.quiescence import quiescent
 from rochelobe.filters.series import Series, prepare
 from rochelobe.schemas.light_curve import LightCurve
@@ -14,6 +15,9 @@ MIN_CHANGE = 1e-4  # of the flux; no survey measures less
 GIVEN_PERIOD_RANGE_DAYS = (0.01, 10_000.0)
 MIN_ORBITS = 3.0  # within the span, unless the period is given
 MIN_COVERAGE = 0.6
+CLEAR_ECLIPSE_SIGMAS = 3.0  # shallower ones are not seen one by one, but only in the fold
+COARSE_TIME_DAYS = 0.25  # the step of a Julian date in 32 bits; whole and half days are on the same grid
+ON_GRID = 0.95  # leaves room for the barycentric correction
 
 
 def why_not_searchable(curve: LightCurve) -> str | None:
@@ -26,13 +30,15 @@ def searchable_series(curve: LightCurve) -> Series | str:
     """The curve, ready to search, or the reason why it is not."""
     series = prepare(quiescent(curve) if curve.is_cv else curve)
     if series is None or series.n_detections < MIN_DETECTIONS:
+        if np.count_nonzero(curve.flux_njy <= 0) >= MIN_DETECTIONS:
+            return "the flux is zero or negative; give the star's total flux, not its difference from a reference"
         detections = 0 if series is None else series.n_detections
         return f"only {detections} usable detections among {len(curve)} epochs; {MIN_DETECTIONS} are needed"
     if len(series) < MIN_EPOCHS:
         return f"only {len(series)} usable epochs, limits included; {MIN_EPOCHS} are needed"
     if np.ptp(series.flux) < MIN_CHANGE:
         return "the brightness is the same at every epoch; check that the right column was read"
-    reason = _why_too_short(series) if curve.period_days is None else _why_not_foldable(series, curve.period_days)
+    reason = _why_ambiguous(series) if curve.period_days is None else _why_not_foldable(series, curve.period_days)
     return reason or series
 
 
@@ -44,14 +50,21 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
     orbits = candidate["frequency"] * series.span_days
     if not period_given and orbits < MIN_ORBITS:
         return f"the epochs span {orbits:.1f} orbits of {period}; {MIN_ORBITS:.0f} are needed"
+    is_clear = candidate["model"][PRIMARY] > CLEAR_ECLIPSE_SIGMAS * np.sqrt(candidate["robust_variance"])
+    if not period_given and is_clear and candidate["eclipses_seen"] == 1:
+        return "only one eclipse has been seen, and any number of periods would fit it"
     return None
 
 
-def _why_too_short(series: Series) -> str | None:
+def _why_ambiguous(series: Series) -> str | None:
     if series.n_nights < MIN_NIGHTS:
         return f"observed on only {series.n_nights} nights; {MIN_NIGHTS} are needed to rule out aliases, or a period"
     if series.span_days < MIN_SPAN_DAYS:
         return f"the epochs span only {series.span_days:.1f} days; {MIN_SPAN_DAYS:.0f} are needed, or a period"
+    if np.cos((series.days - series.days[0]) * (2 * np.pi / COARSE_TIME_DAYS)).mean() > ON_GRID:
+        return (
+            "the times are all whole quarters of a day apart, which aliases fit equally; give exact ones, or a period"
+        )
     return None
 
 

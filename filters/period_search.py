@@ -30,7 +30,8 @@ QUIET_GAIN = 0.3
 DEEPEST_SIGMAS = 6.0
 GIVEN_PERIOD_TOLERANCE = 0.002
 GIVEN_PERIOD_STEP_TURNS = 0.02
-GIVEN_PERIOD_MAX_STEPS = 400  # to each side
+GIVEN_PERIOD_MAX_STEPS = 400  # to each side, unless the steps would then be coarser than the next
+GIVEN_PERIOD_COARSEST_TURNS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,13 +53,6 @@ def search_periods(series: Series, period_days: float | None = None, haste: floa
     else:
         dips = _dip_near(series, flux, ordered, 1 / period_days)
     return Search(series, flux, *describe(series, flux, dips), period_given=period_days is not None, haste=haste)
-
-
-def compile_kernels() -> None:
-    """Search a made-up series, so that the first real one does not wait for the compiler or its cache."""
-    days = np.linspace(-10, 10, 30)
-    flux, weight = np.sin(days, dtype="f4"), np.ones(len(days), "f4")
-    search_periods(Series(0.0, days, flux, weight, np.zeros(len(days), np.int64), days > np.inf, 0.1, 1, len(days)))
 
 
 def _best_dips(series: Series, flux: Floats32, ordered: Floats32, haste: float) -> np.ndarray:
@@ -90,7 +84,9 @@ def _keep_distinct(turns: Floats, gains: Floats, order: Ints, kept: Ints) -> int
 
 def _dip_near(series: Series, flux: Floats32, ordered: Floats32, frequency: float) -> np.ndarray:
     reach = GIVEN_PERIOD_TOLERANCE * frequency
-    steps = min(int(reach * series.span_days / GIVEN_PERIOD_STEP_TURNS) + 1, GIVEN_PERIOD_MAX_STEPS)
+    turns = reach * series.span_days
+    most = max(GIVEN_PERIOD_MAX_STEPS, int(turns / GIVEN_PERIOD_COARSEST_TURNS))
+    steps = min(int(turns / GIVEN_PERIOD_STEP_TURNS) + 1, most)
     dips = _find_dips(series, flux, ordered, frequency + reach * np.arange(-steps, steps + 1) / steps)
     return dips[[np.argmax(dips["gain"])]]
 

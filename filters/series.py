@@ -74,6 +74,9 @@ def usable_rows(curve: LightCurve) -> Ints:
     if (mjd[1:] == mjd[:-1]).any():
         ties = (curve.is_limit, curve.flux_err_njy, curve.flux_njy, curve.band, curve.mjd)
         rows = rows[np.lexsort([column[rows] for column in ties])]
+        is_new = np.any([column[rows[1:]] != column[rows[:-1]] for column in ties[2:]], axis=0)
+        rows = rows[np.append(True, is_new)]  # a row that is listed twice is no second measurement
+        mjd = curve.mjd[rows]
     if len(mjd) and mjd[-1] > mjd[0] + MAX_SPAN_DAYS:
         ends = np.searchsorted(mjd, mjd + MAX_SPAN_DAYS, side="right")
         start = np.argmax(ends - np.arange(len(mjd)))

@@ -73,7 +73,7 @@ def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) ->
         return "not_eclipsing", None
     if reason := why_not_covered(choice.search.series, choice.candidate, choice.search.period_given):
         return "undecided", f"{reason}: wait for more epochs"
-    bar = settings[_bar_name(choice.search)]
+    bar = settings[_bar_name(choice)]
     if eclipsing < bar:
         needed = f"{bar:.0%} is needed"
         return "undecided", f"{int(100 * eclipsing)}% likely to be eclipsing, and {needed}: wait for more epochs"
@@ -82,10 +82,19 @@ def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) ->
     return MORPHOLOGIES[int(np.argmax(probabilities[:-1]))], None  # type: ignore[return-value]
 
 
-def _bar_name(search: Search) -> str:
+def _bar_name(choice: Choice) -> str:
+    """A given period at which the star plainly varies cannot be a chance alias, so it needs less."""
+    search = choice.search
     if search.series.n_detections < EARLY_DETECTIONS:
         return "early_tag_above"
-    return "given_tag_above" if search.period_given else "tag_above"  # a given period cannot be a chance alias
+    is_sure = search.period_given and _beats_chance(search, choice.candidate["variance"])
+    return "given_tag_above" if is_sure else "tag_above"
+
+
+def _beats_chance(search: Search, variance_left: float, max_share_left: float = 1.0) -> bool:
+    weight = search.series.weight
+    variance = np.dot(weight, (search.flux - np.dot(weight, search.flux) / len(weight)) ** 2) / len(weight)
+    return bool(variance_left < variance * min(max_share_left, np.exp(-2 * PERIODIC_LOG_LIKELIHOOD / len(weight))))
 
 
 def _waiting(curve: LightCurve, reason: str, version: str) -> MorphologyVerdict:
@@ -158,7 +167,6 @@ def _jd(series: Series, index: int) -> float:
 
 def _other_period_days(search: Search) -> float | None:
     """The period of a star that does not eclipse, if it has a clear one. It is not doubled."""
-    candidate, weight = search.candidates[smoothest(search)], search.series.weight
-    variance = np.dot(weight, (search.flux - np.dot(weight, search.flux) / len(weight)) ** 2) / len(weight)
-    explained = max(1 / PERIODIC_MAX_VARIANCE_LEFT, np.exp(2 * PERIODIC_LOG_LIKELIHOOD / len(weight)))
-    return float(1 / candidate["frequency"]) if variance > explained * candidate["harmonic_variance"] else None
+    candidate = search.candidates[smoothest(search)]
+    is_clear = _beats_chance(search, candidate["harmonic_variance"], PERIODIC_MAX_VARIANCE_LEFT)
+    return float(1 / candidate["frequency"]) if is_clear else None

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from rochelobe.filters.period_search import compile_kernels
+from rochelobe.filters.folding import fold, measure_orbit
+from rochelobe.filters.period_search import search_periods
+from rochelobe.filters.series import Series
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.morphology_features import FEATURES_VERSION
+from rochelobe.models.morphology_features import FEATURES_VERSION, candidate_features
 from rochelobe.schemas.arrays import Floats, Floats32
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.verdicts import MORPHOLOGIES
@@ -90,7 +92,7 @@ def _folder(model: Path | None) -> Path:
 
 @lru_cache(maxsize=4)
 def _load(folder: Path, version: str) -> MorphologyModel:
-    compile_kernels()
+    _compile_kernels()
     keras = import_keras()
     networks = []
     for name in (RANKER_FILE, CLASSIFIER_FILE):
@@ -103,3 +105,12 @@ def _load(folder: Path, version: str) -> MorphologyModel:
     ranker, classifier = networks
     device = f"{str(classifier.weights[0].value.device).rpartition('device:')[2]} ({keras.backend.backend()})"
     return MorphologyModel(read_morphology_card(folder), ranker, classifier, device)
+
+
+def _compile_kernels() -> None:
+    """Work through a made-up series, so that the first real one does not wait for the compiler or its cache."""
+    days = np.linspace(-10, 10, 30)
+    flux, weight, band = (np.sin(days) / 2).astype("f4"), np.ones(len(days), "f4"), np.zeros(len(days), np.int64)
+    search = search_periods(Series(0.0, days, flux, weight, band, days > np.inf, 0.1, 1, len(days)))
+    candidate_features([search])
+    measure_orbit(search, 1, fold(search, 1))

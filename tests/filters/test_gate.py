@@ -2,10 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rochelobe.filters.gate import why_not_covered, why_not_searchable
 from rochelobe.filters.period_search import search_periods
 from rochelobe.filters.series import MAX_SPAN_DAYS, prepare
+from rochelobe.schemas.times import barycentric_mjd
 from tests.support.light_curves import ALGOL, CONTACT, observed
 
 CURVE = observed(CONTACT, 0.37, epochs=100)
@@ -20,7 +23,9 @@ INDEX = np.arange(100)
         (replace(CURVE, is_limit=INDEX >= 0), "only 0 usable detections among 100"),
         (replace(CURVE, is_limit=INDEX >= 7), "only 7 usable detections"),
         (replace(CURVE, flux_njy=np.where(INDEX < 90, np.nan, CURVE.flux_njy)), "usable detections among 100"),
-        (replace(CURVE, flux_njy=-CURVE.flux_njy), "only 0 usable detections"),
+        (replace(CURVE, flux_njy=-CURVE.flux_njy), "total flux"),
+        (replace(CURVE, mjd=CURVE.mjd.round()), "quarters of a day"),
+        (replace(CURVE, mjd=barycentric_mjd((CURVE.mjd + 24e5).astype("f4").astype(float) - 24e5, 0, 0)), "quarters"),
         (replace(CURVE, flux_njy=np.full(100, 5e4)), "same at every epoch"),
         (replace(CURVE, mjd=60000 + INDEX / 300), "only 1 night"),
         (replace(CURVE, mjd=60000 + INDEX % 17 + INDEX / 1000), "span only 16.1 days"),
@@ -40,6 +45,13 @@ def test_limits_count_as_epochs_and_errors_may_be_unknown():
 
 def test_one_night_will_do_if_the_period_is_given():
     assert why_not_searchable(replace(CURVE, mjd=60000 + INDEX / 250, period_days=0.37)) is None
+
+
+@given(st.lists(st.integers(0, 99), max_size=200))
+def test_repeated_rows_count_once(repeats):
+    columns = ("mjd", "band", "flux_njy", "flux_err_njy", "is_limit")
+    series = prepare(replace(CURVE, **{name: getattr(CURVE, name)[[*repeats, *INDEX]] for name in columns}))
+    np.testing.assert_array_equal([series.flux, series.weight], [prepare(CURVE).flux, prepare(CURVE).weight])
 
 
 def test_stray_epochs_from_another_century_are_left_out():

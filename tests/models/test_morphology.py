@@ -85,6 +85,29 @@ def test_a_pulsating_star_is_not_eclipsing_and_keeps_its_own_period():
     assert (verdict.label, verdict.period_days) == ("not_eclipsing", pytest.approx(0.5612, rel=1e-4))
 
 
+def test_a_given_period_does_not_make_a_binary_of_noise():
+    periods_days = np.geomspace(0.25, 10, 100)
+    noise = [observed(np.ones_like, 1, epochs=32, noise=0.05, seed=seed) for seed in range(len(periods_days))]
+    verdicts = classify_light_curves(
+        [replace(c, period_days=days) for c, days in zip(noise, periods_days, strict=True)]
+    )
+    assert sum(verdict.label in MORPHOLOGIES for verdict in verdicts) <= 2
+
+
+def test_one_dimming_in_a_well_watched_night_gives_no_period():
+    curves = [observed(np.ones_like, 1, epochs=430, span_days=600, seed=seed) for seed in range(40)]
+    for seed, curve in enumerate(curves):
+        curve.mjd[np.random.default_rng(seed).permutation(430)[:400]] = np.linspace(60000.1, 60000.4, 400)
+        curve.flux_njy[:] *= 1 - 0.2 * np.exp(-(((curve.mjd - 60000.25) / 0.03) ** 2) / 2)
+    assert not {verdict.label for verdict in classify_light_curves(curves)} & set(MORPHOLOGIES)
+
+
+def test_a_rounded_short_period_is_found_over_twenty_years():
+    curves = [observed(DETACHED, 0.10123 + seed * 3e-6, span_days=7000, seed=seed) for seed in range(30)]
+    for seed, verdict in enumerate(classify_light_curves([replace(curve, period_days=0.1012) for curve in curves])):
+        assert drift_turns(verdict.period_days, 0.10123 + seed * 3e-6, curves[seed]) < 0.03
+
+
 def test_a_given_period_is_refined_and_a_wrong_one_gives_no_tag():
     curve = observed(DETACHED, 3.21734)
     assert classify(replace(curve, period_days=3.217)).period_days == pytest.approx(3.21734, abs=3e-5)
