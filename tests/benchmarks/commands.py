@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import closing
 from dataclasses import astuple
 from unittest.mock import patch
 
@@ -16,6 +17,7 @@ import psutil
 
 from rochelobe.broker.archives.offline import Options, classify_files
 from rochelobe.broker.archives.sources import Sources
+from rochelobe.broker.state.store import Store
 from rochelobe.filters.cores import CORES
 from rochelobe.models.morphology_model import BATCH_SIZE, load_model
 from rochelobe.models.simulation.alerts import encode_ztf_alert
@@ -79,6 +81,9 @@ def dr7(install, folder):
     with measured(*psutil.Process().children()) as ours, running_worker(site):  # Kafka's and Redis's time counts too
         site.run("replay", folder / "dr7", check=True)
         catch_up(site)
+    assert not site.dead_letters()
+    with closing(Store(site.config)) as store:
+        assert store.counts()["spectrum"] == DR7_FILES
     compare("DR7 through replay and a worker against the plain script", ours, baseline, DR7_FILES)
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import keras
 import numpy as np
 
-SHIPPED = Path(__file__).parents[2] / "models/weights/morphology"
+SHIPPED = Path(__file__).resolve().parent / "../../models/weights/morphology"
 BATCH_SIZES = (1, 16, 64, 256, 1024, 8192)
-TOLERANCE = 0.01  # in probability; a GPU multiplies with fewer digits by default
+TOLERANCE = 0.1  # in logits, which span tens here; a GPU multiplies with fewer digits by default
 
 
 def random_inputs(network, count):
@@ -36,10 +36,12 @@ def device_of(network):
     return str(network.weights[0].value.device)
 
 
-def probabilities(path):
+def logits(path):
+    """Not probabilities: on random inputs those are all 0 or 1, and would agree whatever the device did."""
     network = keras.saving.load_model(path, compile=False)
-    logits = network.predict_on_batch(random_inputs(network, 128))
-    return network, keras.ops.convert_to_numpy(keras.ops.softmax(logits.reshape(len(logits), -1)))
+    answers = network.predict_on_batch(random_inputs(network, 128))
+    assert np.ptp(answers, axis=0).min() > 5 * TOLERANCE, "the answers hardly depend on the inputs"
+    return network, answers
 
 
 def main():
@@ -48,8 +50,10 @@ def main():
     parser.add_argument("--save", type=Path, help="write the answers here, and time nothing")
     options = parser.parse_args()
     answers = {}
-    for path in sorted(options.folder.glob("*.keras")):
-        network, answers[path.stem] = probabilities(path)
+    if not (paths := sorted(options.folder.glob("*.keras"))):
+        parser.error(f"{options.folder} holds no .keras file")
+    for path in paths:
+        network, answers[path.stem] = logits(path)
         if options.save:
             continue
         device = device_of(network)
@@ -58,10 +62,10 @@ def main():
             print("  no GPU, so there is nothing to compare with the CPU")
         else:
             with keras.device("cpu:0"):
-                on_cpu, expected = probabilities(path)
+                on_cpu, expected = logits(path)
             assert "cpu" in device_of(on_cpu).lower()
             worst = np.abs(expected - answers[path.stem]).max()
-            print(f"  differs from the CPU by at most {worst:.1e} in probability")
+            print(f"  differs from the CPU by at most {worst:.1e} in a logit")
             assert worst < TOLERANCE
         for size in BATCH_SIZES:
             print(f"  batches of {size:5}: {rows_a_second(network, size):11,.0f} curves a second")

@@ -16,6 +16,7 @@ from tests.support.alerts import schemaless
 NIGHTS = 30
 EPOCHS_A_NIGHT = 2
 STORED_EPOCHS = (80, 200)
+MIN_STORED_NIGHTS = 25  # or our gate would spare us searches that the plain pipeline makes
 ZTF_ROWS = 20  # of history and again of forced photometry, as in the real packets
 RUBIN_VISITS = 80
 RUBIN_SCHEMA_ID = 1000
@@ -39,6 +40,8 @@ def real_curves(count, rng, span_days):
     table = pd.read_parquet(DATA / "lightcurves/photometry.parquet", filters=wanted).sort_values("mjd")
     curves = [_best_observed(rows, span_days or np.inf) for _, rows in table.groupby("object_id", observed=True)]
     curves = [rows for rows in curves if len(rows) >= STORED_EPOCHS[0 if span_days else 1] + played]
+    stored = (rows.mjd.iloc[-STORED_EPOCHS[0] - played : -played] for rows in curves)  # at the least
+    curves = [rows for rows, mjd in zip(curves, stored, strict=True) if mjd.round().nunique() >= MIN_STORED_NIGHTS]
     assert len(curves) >= count
     for index in rng.permutation(len(curves))[:count]:
         rows = curves[index].iloc[-rng.integers(*STORED_EPOCHS) - played :]

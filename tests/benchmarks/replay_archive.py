@@ -17,11 +17,11 @@ from isal import igzip
 from rochelobe.broker.kafka.clients import observer, partitions, watermarks
 from rochelobe.schemas.spectrum_files import read_spectra
 from tests.benchmarks.services import DATA, catch_up, cpu_s, memory_mb, running_worker, servers
+from tests.benchmarks.spectrum_archive import FIRST_OBSID
 
 FILES = DATA / "spectra/files"
 SPECTRA_A_NIGHT = 5000
 CV_EVERY = 250
-FIRST_OBSID = 900_000_000
 
 
 def _template(path, cv=None):

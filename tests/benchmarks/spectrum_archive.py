@@ -7,19 +7,22 @@ and standardises it, and predicts in batches with a LightGBM model of the paper'
 """
 
 import argparse
-import gzip
 import os
+import re
 import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import deflate
 import lightgbm
 import numpy as np
 
 DR7_SPECTRA = 10_431_197
 FILES_PER_FOLDER = 4000
+FIRST_OBSID = 900_000_000
+OBSID = re.compile(rb"OBSID   = [ \d]{20}")
 
 PLAIN_SCRIPT = """
 import sys
@@ -42,11 +45,14 @@ for start in range(0, len(paths), 256):
 
 
 def build_archive(originals, folder, count):
-    packed = [gzip.compress(path.read_bytes()) for path in sorted(originals.glob("*.fits"))]
+    """Each copy gets an id of its own, since a worker classifies a batch's repeats once."""
+    files = [path.read_bytes() for path in sorted(originals.glob("*.fits"))]
     for number in range(count):
         path = folder / f"plate{number // FILES_PER_FOLDER}/spec-{number}.fits.gz"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(packed[number % len(packed)])
+        content, found = OBSID.subn(b"OBSID   = %20d" % (FIRST_OBSID + number), files[number % len(files)], 1)
+        assert found
+        path.write_bytes(deflate.gzip_compress(content, 6))
 
 
 def write_plain_model(path):

@@ -10,17 +10,21 @@ import sys
 import threading
 import time
 from contextlib import closing
+from unittest.mock import patch
 
 import fastavro
 import numpy as np
 from prometheus_client import REGISTRY
 
+from rochelobe.broker import metrics
 from tests.benchmarks import loads, plain
 from tests.benchmarks.services import DATA, compare, measured, memory_mb, running_worker, servers
 from tests.support.installation import work_through
 
-SURVEYS = {"ztf": (loads.ztf_load, 150), "rubin": (loads.rubin_load, 70)}
+# Enough stars that a night is more than a batch: as in a real stream, a batch seldom holds a star twice.
+SURVEYS = {"ztf": (loads.ztf_load, 310), "rubin": (loads.rubin_load, 200)}
 SPANS_DAYS = {"one year": 365, "several years": None}  # a short span makes the plain pipeline's periodograms cheap
+SENT_AT_ONCE = 50
 STAGES = ("decode", "merge", "search")
 
 
@@ -75,7 +79,8 @@ def throughput(survey, load, install, server):
     (empty := install()).send(alerts)
     os.sync()
     cold = _take(empty.worker, len(alerts), server)
-    print(f"  from an empty Redis: {1e6 * cold.cpu_s / len(alerts):.0f} us of CPU an alert")
+    each_us, per_s = 1e6 * cold.cpu_s / len(alerts), len(alerts) / cold.wall_s
+    print(f"  from an empty Redis: {each_us:.0f} us of CPU an alert, {per_s:,.0f} a second")
 
     (behind := install()).send(alerts)
     with running_worker(behind) as worker:
@@ -91,13 +96,13 @@ def latency(load, install, server, alerts_per_s):
     """From each alert's Kafka timestamp until its batch is done, when any tag that it causes has been delivered."""
     site = install()
     _fill(site, [site.worker], load, server)
-    alerts, delays_s = list(itertools.chain(*load.nights)), []
+    alerts, delays_s, tag_delays_s = list(itertools.chain(*load.nights)), [], []
 
     def send():
         started_s = time.monotonic()
-        for first in range(0, len(alerts), 20):
+        for first in range(0, len(alerts), SENT_AT_ONCE):
             time.sleep(max(started_s + first / alerts_per_s - time.monotonic(), 0))
-            site.send(alerts[first : first + 20])
+            site.send(alerts[first : first + SENT_AT_ONCE])
 
     with site.worker() as worker:
         site.feed(worker, alerts[:1])
@@ -109,19 +114,22 @@ def latency(load, install, server, alerts_per_s):
             delays_s.extend(time.time() - item.message.timestamp()[1] / 1000 for item in batch)
 
         worker._process = timed
-        (sender := threading.Thread(target=send)).start()
-        work_through(worker, len(alerts), timeout_s=3600)
-        sender.join()
+        with patch.object(metrics.TAG_DELAY_SECONDS, "observe", tag_delays_s.append), measured() as cost:
+            (sender := threading.Thread(target=send)).start()
+            work_through(worker, len(alerts), timeout_s=3600)
+            sender.join()
     median, worst = np.percentile(delays_s, [50, 99])
-    print(f"  at half load ({alerts_per_s:.0f} a second), alert to tag: {median:.2f} s, 99th percentile {worst:.2f} s")
+    print(f"  at half load ({alerts_per_s:,.0f} a second wanted, {len(alerts) / cost.wall_s:,.0f} sent), alert to tag:")
+    slowest = f"the slowest of {len(tag_delays_s)} tags {max(tag_delays_s):.2f} s"
+    print(f"    median {median:.2f} s, 99th percentile {worst:.2f} s; {slowest}")
 
 
 def main(surveys):
-    with servers(rubin_schemas=str(DATA / "alerts/files/schemas/joined")) as (install, server, _):
-        for survey, span in itertools.product(surveys or SURVEYS, SPANS_DAYS):
-            make, n_stars = SURVEYS[survey]
-            load = make(n_stars, SPANS_DAYS[span])
-            print(f"{survey}, with histories of {span}")
+    for survey, span in itertools.product(surveys or SURVEYS, SPANS_DAYS):
+        make, n_stars = SURVEYS[survey]
+        load = make(n_stars, SPANS_DAYS[span])
+        print(f"{survey}, with histories of {span}")
+        with servers(rubin_schemas=str(DATA / "alerts/files/schemas/joined")) as (install, server, _):
             latency(load, install, server, throughput(survey, load, install, server) / 2)
 
 
