@@ -12,6 +12,7 @@ from pathlib import Path
 import tomli_w
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, ResourceType
+from more_itertools import constrained_batches
 
 from rochelobe.broker.config import load_config
 from rochelobe.broker.kafka.clients import MAX_KAFKA_MESSAGE_BYTES, create_topics, lag, observer
@@ -23,6 +24,7 @@ from rochelobe.schemas.tags import decode_tag
 
 ROCHELOBE = str(Path(sys.executable).with_name("rochelobe"))
 PARTITIONS = 3
+QUEUED_BYTES = 256 << 20  # a quarter of what the producer's queue holds
 
 
 def rochelobe(*arguments, **options):
@@ -81,12 +83,13 @@ class Installation:
     def send(self, values, topic=None, **options):
         """Dealt over the partitions with no regard to the object, as ZTF does."""
         errors = []
-        for value in values:
-            place = {"partition": next(self._next_partition)} | options
-            self._producer.produce(
-                topic or self.alerts_topic, value, on_delivery=lambda e, _: errors.append(e), **place
-            )
-        self._producer.flush()
+        for part in constrained_batches(values, QUEUED_BYTES, get_len=lambda value: len(value or b""), strict=False):
+            for value in part:
+                place = {"partition": next(self._next_partition)} | options
+                self._producer.produce(
+                    topic or self.alerts_topic, value, on_delivery=lambda e, _: errors.append(e), **place
+                )
+            self._producer.flush()
         assert not any(errors), errors
 
     def worker(self):
