@@ -23,7 +23,7 @@ from rochelobe.schemas.verdicts import MORPHOLOGIES
 CLASSES = (*MORPHOLOGIES, "not_eclipsing")
 RANKER_FILE = "ranker.keras"
 CLASSIFIER_FILE = "classifier.keras"
-BATCH_SIZE = 64  # a call costs as much as 16 curves, and a worker, with few searches at once, pays for the padding
+BATCH_SIZE = 128  # smaller ones are mostly the cost of the call, and larger ones mostly padding for a worker
 SETTINGS = {
     "features_version",
     "temperature",

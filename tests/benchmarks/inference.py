@@ -13,7 +13,7 @@ import keras
 import numpy as np
 
 SHIPPED = Path(__file__).resolve().parent / "../../models/weights/morphology"
-BATCH_SIZES = (1, 16, 64, 256, 1024, 8192)
+BATCH_SIZES = (1, 16, 128, 1024, 8192)
 TOLERANCE = 0.1  # in logits, which span tens here; a GPU multiplies with fewer digits by default
 
 
