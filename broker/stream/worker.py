@@ -1,5 +1,6 @@
 """The worker: one loop over batches, and the one function that owns the order of delivery."""
 
+import gc
 import threading
 import time
 from collections import Counter
@@ -61,6 +62,7 @@ class Worker:
     def run(self) -> None:
         """Until `stop` is set, which lets the batch in hand finish."""
         _load_models(self._config)
+        gc.freeze()  # or every full collection would stop for a third of a second to look through TensorFlow
         metrics.ALERTS.labels("dead_letter")  # from zero, or Prometheus would miss the first ones
         log.info("started", streams=[source.name for source in self._config.sources])
         report_at_s = 0.0

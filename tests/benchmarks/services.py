@@ -42,9 +42,13 @@ def compare(work, ours, baseline, count):
 
 
 @contextmanager
-def servers(**shared):
-    """Yields a function that makes installations, the Redis server and a scratch folder."""
-    with tempfile.TemporaryDirectory() as name, local_redis() as redis, closing(ApacheKafka(Path(name))) as kafka:
+def servers(kafka_under=None, **shared):
+    """Yields a function that makes installations, the Redis server and a scratch folder, which holds Kafka's log."""
+    with (
+        tempfile.TemporaryDirectory(dir=kafka_under) as name,
+        local_redis() as redis,
+        closing(ApacheKafka(Path(name))) as kafka,
+    ):
         default_batches = WorkerSettings().model_dump()
         yield (
             lambda **settings: Installation(

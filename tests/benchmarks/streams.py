@@ -3,6 +3,7 @@
 python -m tests.benchmarks.streams [ztf] [rubin]
 """
 
+import gc
 import io
 import itertools
 import os
@@ -25,6 +26,8 @@ from tests.support.installation import work_through
 SURVEYS = {"ztf": (loads.ztf_load, 310), "rubin": (loads.rubin_load, 200)}
 SPANS_DAYS = {"one year": 365, "several years": None}  # a short span makes the plain pipeline's periodograms cheap
 SENT_AT_ONCE = 50
+RUBIN_SCHEMAS = str(DATA / "alerts/files/schemas/joined")
+KAFKA_PLACES = {"off Redis's disk, as a survey's is": "/dev/shm", "on Redis's disk": None}
 STAGES = ("decode", "merge", "search")
 
 
@@ -106,6 +109,7 @@ def latency(load, install, server, alerts_per_s):
 
     with site.worker() as worker:
         site.feed(worker, alerts[:1])
+        gc.freeze()  # as `Worker.run` does
         os.sync()
         process = worker._process
 
@@ -119,9 +123,9 @@ def latency(load, install, server, alerts_per_s):
             work_through(worker, len(alerts), timeout_s=3600)
             sender.join()
     median, worst = np.percentile(delays_s, [50, 99])
-    print(f"  at half load ({alerts_per_s:,.0f} a second wanted, {len(alerts) / cost.wall_s:,.0f} sent), alert to tag:")
     slowest = f"the slowest of {len(tag_delays_s)} tags {max(tag_delays_s):.2f} s"
-    print(f"    median {median:.2f} s, 99th percentile {worst:.2f} s; {slowest}")
+    sent_per_s = len(alerts) / cost.wall_s
+    print(f"    {sent_per_s:,.0f} a second: median {median:.2f} s, 99th percentile {worst:.2f} s; {slowest}")
 
 
 def main(surveys):
@@ -129,8 +133,12 @@ def main(surveys):
         make, n_stars = SURVEYS[survey]
         load = make(n_stars, SPANS_DAYS[span])
         print(f"{survey}, with histories of {span}")
-        with servers(rubin_schemas=str(DATA / "alerts/files/schemas/joined")) as (install, server, _):
-            latency(load, install, server, throughput(survey, load, install, server) / 2)
+        with servers(rubin_schemas=RUBIN_SCHEMAS) as (install, server, _):
+            alerts_per_s = throughput(survey, load, install, server) / 2
+        for place, folder in KAFKA_PLACES.items():
+            print(f"  alert to tag at half load ({alerts_per_s:,.0f} a second), with Kafka's log {place}:")
+            with servers(folder, rubin_schemas=RUBIN_SCHEMAS) as (install, server, _):
+                latency(load, install, server, alerts_per_s)
 
 
 if __name__ == "__main__":
