@@ -1,5 +1,6 @@
 """A real worker in its own process, which can be told to come to harm at a chosen step."""
 
+import itertools
 import multiprocessing
 import os
 import random
@@ -96,10 +97,10 @@ def _main(config_path, inbox, log_path, commits_early):
 def _once(step, act, skip=0):
     """Replace the call of `step` after the next `skip` with `act`, which is handed the real call."""
     owner, name = STEPS[step]
-    real, calls = getattr(owner, name), iter(range(skip))
+    real, calls = getattr(owner, name), itertools.count()
 
     def replacement(*arguments):
-        if next(calls, None) is not None:
+        if next(calls) != skip:  # also afterwards: a step that is retried in an outage still holds this function
             return real(*arguments)
         setattr(owner, name, real)
         return act(lambda: real(*arguments))
