@@ -46,7 +46,7 @@ def explain(*arguments):
 
 
 def history(n_epochs):
-    rows = [ztf_row(3.0 * day, magpsf=18 + day % 5 / 10) for day in range(n_epochs)]
+    rows = [ztf_row(3.07 * day, magpsf=18 + day % 5 / 10) for day in range(n_epochs)]
     return merge([read_one(ztf_message(rows[-1], rows[:-1])).history()])
 
 
