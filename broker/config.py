@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, V
 from rochelobe.filters.tag_filters import Rule
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import MAX_EPOCHS
+from rochelobe.schemas.tag_kinds import TAG_KINDS
 from rochelobe.schemas.tags import TagFormat
 
 # The delivery guarantee rests on these, so they are not the user's to set.
@@ -94,26 +95,26 @@ class Monitoring(_Section):
     port: int | None = Field(default=None, ge=1, le=65535)
 
 
-class Topics(_Section):
-    morphology: str
-    cv: str
-    eclipsing_cv: str
-    dead_letter: str
-    spectra: str
-    spectra_backfill: str
-    alerts_backfill: str
+_TOPICS = {
+    **{kind.name: kind.topic for kind in TAG_KINDS.values()},
+    "dead_letter": "dead_letter",
+    "spectra": "spectra",
+    "spectra_backfill": "spectra.backfill",
+    "alerts_backfill": "alerts.backfill",
+}
 
-    @classmethod
-    def under(cls, namespace: str) -> Self:
-        return cls(
-            morphology=f"{namespace}.eb.morphology",
-            cv=f"{namespace}.cv.candidates",
-            eclipsing_cv=f"{namespace}.eclipsing_cv",
-            dead_letter=f"{namespace}.dead_letter",
-            spectra=f"{namespace}.spectra",
-            spectra_backfill=f"{namespace}.spectra.backfill",
-            alerts_backfill=f"{namespace}.alerts.backfill",
-        )
+
+class Topics(dict[str, str]):
+    """Our own topics by purpose, which also serves as an attribute."""
+
+    def __getattr__(self, purpose: str) -> str:
+        if purpose not in self:
+            raise AttributeError(purpose)
+        return self[purpose]
+
+    @property
+    def tags(self) -> list[str]:
+        return [self[name] for name in TAG_KINDS]
 
 
 class Config(_Section):
@@ -130,7 +131,7 @@ class Config(_Section):
 
     @property
     def topics(self) -> Topics:
-        return Topics.under(self.namespace)
+        return Topics({purpose: f"{self.namespace}.{ending}" for purpose, ending in _TOPICS.items()})
 
     @property
     def filter_topics(self) -> dict[str, str]:
@@ -157,8 +158,8 @@ class Config(_Section):
     def _check(self) -> Self:
         if not _names_a_cluster(self.kafka):
             raise ValueError("[kafka] needs bootstrap.servers")
-        own_topics = [*dict(self.topics).values(), *self.filter_topics.values()]
-        if len(set(own_topics)) < len(Topics.model_fields) + len(self.filters):
+        own_topics = [*self.topics.values(), *self.filter_topics.values()]
+        if len(set(own_topics)) < len(_TOPICS) + len(self.filters):
             raise ValueError("each filter needs a name and a topic of its own")
         names = [*_OWN_SOURCE_NAMES, *(stream.name for stream in self.streams)]
         for stream in self.streams:

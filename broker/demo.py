@@ -19,7 +19,6 @@ from rochelobe.broker.kafka.clients import TIMEOUT_S, connect, observer
 from rochelobe.broker.kafka.dead_letters import notes
 from rochelobe.broker.kafka.publisher import Outgoing, Publisher
 from rochelobe.broker.kafka.subscriber import read_topics
-from rochelobe.broker.kafka.subscription import tag_topics
 from rochelobe.broker.local_services import embedded_kafka, local_redis
 from rochelobe.broker.progress import progress_bar
 from rochelobe.broker.state.census import SAMPLE_SIZE, take_census
@@ -42,7 +41,7 @@ _ROUND_MESSAGES = 400
 _ROUND_TIMEOUT_S = 300
 
 
-class Show:
+class Playlist:
     """What the demo plays. Each message comes with its weight in the progress bar."""
 
     def __init__(self, config: Config, paths: Sequence[Path], seed: int, refuse: Refuse) -> None:
@@ -89,21 +88,21 @@ def local_installation(rubin_schemas: str | None) -> Iterator[tuple[Config, Path
         (config_file := redis.folder / "rochelobe.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
         config = Config.model_validate(settings | {"rubin_schemas": rubin_schemas})
         with connect(Producer, kafka) as producer:  # this cluster makes a topic when a producer first asks for it
-            for topic in (_ALERTS_TOPIC, *dict(config.topics).values(), *config.filter_topics.values()):
+            for topic in (_ALERTS_TOPIC, *config.topics.values(), *config.filter_topics.values()):
                 producer.list_topics(topic, timeout=TIMEOUT_S)
         yield config, config_file
 
 
 def play(
-    config: Config, show: Show, print_tag: Callable[[Row], None], refuse: Refuse
+    config: Config, playlist: Playlist, print_tag: Callable[[Row], None], refuse: Refuse
 ) -> tuple[Counter[str], Counter[str]]:
     """Returns what became of the alerts, and the state in which the objects were left."""
     publisher = Publisher(config)
     rounds = constrained_batches(
-        show.messages, _ROUND_BYTES, _ROUND_MESSAGES, lambda item: len(item[0].value or b""), strict=False
+        playlist.messages, _ROUND_BYTES, _ROUND_MESSAGES, lambda item: len(item[0].value or b""), strict=False
     )
     with Worker(config) as worker, observer(config.kafka) as subscriber:
-        with progress_bar("Playing alerts", lambda: show.total) as advance:
+        with progress_bar("Playing alerts", lambda: playlist.total) as advance:
             for messages in rounds:
                 publisher.add(message for message, _ in messages)
                 publisher.deliver()
@@ -113,7 +112,7 @@ def play(
                         refuse(notes(message).get("file", "a message"), f"dead letter: {notes(message)['reason']}")
                     else:
                         tag = decode_tag(message.value() or b"")
-                        print_tag(tag | {"simulated": show.truth.get(tag.get("object_id") or tag["spectrum_id"])})
+                        print_tag(tag | {"simulated": playlist.truth.get(tag.get("object_id") or tag["spectrum_id"])})
                 advance(sum(weight for _, weight in messages))
         states: Counter[str] = Counter()
         for (state, _), count in take_census(worker.store).items():
@@ -136,7 +135,7 @@ def _work_through(worker: Worker, n_messages: int) -> None:
 
 
 def _news(subscriber: Consumer, config: Config) -> Iterator[Message]:
-    topics = [*tag_topics(config), config.topics.dead_letter]
+    topics = [*config.topics.tags, config.topics.dead_letter]
     for message in read_topics(subscriber, topics, start="committed", follow=False):
         yield message
         subscriber.commit(message=message, asynchronous=False)

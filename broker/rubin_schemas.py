@@ -9,8 +9,8 @@ from fastavro.schema import SchemaParseException, load_schema, to_parsing_canoni
 
 from rochelobe.broker.archives.sources import is_url
 from rochelobe.broker.outage import OutageError
+from rochelobe.schemas.alerts.messages import SchemaById
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
-from rochelobe.schemas.messages import SchemaById
 
 _REGISTRY_TIMEOUT_S = 10
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rochelobe.filters.eclipse_fit import PRIMARY
-from rochelobe.filters.quiescence import quiescent
-from rochelobe.filters.series import Series, prepare
+from rochelobe.filters.search.eclipse_fit import PRIMARY
+from rochelobe.filters.search.quiescence import quiescent
+from rochelobe.filters.search.series import Series, prepare
 from rochelobe.schemas.light_curve import LightCurve
 
 MIN_DETECTIONS = 12

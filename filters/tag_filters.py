@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from rochelobe.schemas.sky import direction, separation_deg
+from rochelobe.schemas.astro.positions import direction, separation_deg
+from rochelobe.schemas.tag_kinds import TAG_LABELS
 
 Tag = Mapping[str, Any]
 TagFilter = Callable[[Tag], object]
@@ -39,7 +40,7 @@ class Cone(_Strict):
 class Rule(_Strict):
     """Every condition that is given must hold. A tag that lacks the value fails the condition."""
 
-    labels: list[Literal["detached", "semi_detached", "over_contact", "cv_candidate", "eclipsing_cv"]] | None = None
+    labels: list[Literal[TAG_LABELS]] | None = None  # type: ignore[valid-type]
     min_probability: float | None = Field(default=None, ge=0, le=1)
     period_days: _Range | None = None
     mag: _Range | None = None

@@ -7,7 +7,7 @@ throw away a quarter of a binary's detections and nearly all of its eclipses.
 from collections.abc import Sequence
 from enum import Enum
 
-from rochelobe.schemas.alert import Alert, read_histories
+from rochelobe.schemas.alerts.alert import Alert, read_histories
 from rochelobe.schemas.history import History
 
 

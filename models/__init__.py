@@ -24,7 +24,7 @@ def classify_light_curves(
     or the path of a table; or a list of any of these. `model` is a model folder; by default the shipped one.
     `jobs` is the number of searches that run at once; by default one for each core.
     """
-    from rochelobe.models import morphology
+    from rochelobe.models.morphology import classify as morphology
 
     found = objects_in(curves, LightCurve)
     usable = [curve for curve in found if isinstance(curve, LightCurve)]
@@ -37,7 +37,7 @@ def classify_spectra(spectra: object, model: str | Path | None = None) -> list[C
     `spectra` is a Spectrum, an astropy table, a pandas frame, a structured array, a dict of columns or the path of a
     file; or a list of any of these. `model` is a model folder; by default the shipped one.
     """
-    from rochelobe.models import cv
+    from rochelobe.models.cv.spectra import classify as cv
 
     found = objects_in(spectra, Spectrum)
     usable = [spectrum for spectrum in found if isinstance(spectrum, Spectrum)]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rochelobe.schemas import avro_container
 from rochelobe.schemas.archives import Member
+from rochelobe.schemas.avro import container
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
@@ -34,8 +34,8 @@ def read_file(member: Member) -> Iterator[Message | Spectrum | LightCurve | Unus
         raise UnreadableError("the file is empty")
     if data.startswith(_FITS_MAGIC):
         yield from read_spectra(member.name, data)
-    elif data.startswith(avro_container.MAGIC):
-        yield from map(Message, avro_container.split_blocks(data))
+    elif data.startswith(container.MAGIC):
+        yield from map(Message, container.split_blocks(data))
     elif member.name.endswith(_FINK_VALUE):
         if not isinstance(member.content, Path):
             raise UnreadableError(
@@ -50,8 +50,8 @@ def read_file(member: Member) -> Iterator[Message | Spectrum | LightCurve | Unus
 
 
 def _read_table_or_text_spectrum(name: str, data: bytes) -> Iterator[Spectrum | LightCurve | Unusable]:
-    from rochelobe.schemas.headings import NoHeaderError  # pandas takes longer to import than many files to read
-    from rochelobe.schemas.tables import read_table
+    from rochelobe.schemas.tables.headings import NoHeaderError  # pandas takes longer to import than many files to read
+    from rochelobe.schemas.tables.reading import read_table
 
     try:
         yield from read_table(name, data)

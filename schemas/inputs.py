@@ -12,12 +12,12 @@ from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.verdicts import Unusable
 
-Kind = TypeVar("Kind", LightCurve, Spectrum)
+_Observed = TypeVar("_Observed", LightCurve, Spectrum)
 
 _WORDS = {LightCurve: "star", Spectrum: "spectrum"}
 
 
-def objects_in(given: object, kind: type[Kind]) -> list[Kind | Unusable]:
+def objects_in(given: object, kind: type[_Observed]) -> list[_Observed | Unusable]:
     """In order. A table with no ids is one object, named "star" or "spectrum", and numbered if there are several."""
     word = _WORDS[kind]
     if _is_one_source(given) or not isinstance(given, Iterable):
@@ -26,7 +26,7 @@ def objects_in(given: object, kind: type[Kind]) -> list[Kind | Unusable]:
         named = [(word, sources)]
     else:
         named = [(f"{word} {number}", source) for number, source in enumerate(sources, 1)]
-    objects: list[Kind | Unusable] = []
+    objects: list[_Observed | Unusable] = []
     for name, source in named:
         for found in _read(name, source, kind is Spectrum):
             if not (
@@ -64,6 +64,6 @@ def _read(name: str, source: Any, is_spectra: bool) -> Iterator[object]:
         except RochelobeError as error:
             raise type(error)(f"{source}: {error}") from error
     else:
-        from rochelobe.schemas.tables import read_python_table
+        from rochelobe.schemas.tables.reading import read_python_table
 
         yield from read_python_table(name, source, is_spectra)

@@ -1,16 +1,17 @@
 """Spectra on the wire. No standard exists, so spectrum_alert.avsc is ours."""
 
 import math
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from rochelobe.schemas.alert import checked_id
+from rochelobe.schemas.alerts.alert import checked_id
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.avro_projection import Record, Wanted
+from rochelobe.schemas.astro.positions import is_on_sky
+from rochelobe.schemas.astro.spectral_grid import log_grid
+from rochelobe.schemas.avro.projection import Record, Wanted
+from rochelobe.schemas.avro.writing import own_schema, own_writer
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.own_avro import own_schema, write_container
 from rochelobe.schemas.spectrum import Spectrum
 
 FORMAT_VERSION = 1
@@ -29,7 +30,7 @@ def encode_spectrum(spectrum: Spectrum) -> bytes:
         "mjd": spectrum.mjd,
         "flux": spectrum.flux.astype("<f4").tobytes(),
     }
-    return write_container("spectrum_alert", record | _grid_fields(spectrum.wavelength_angstrom))
+    return own_writer("spectrum_alert")(record | _grid_fields(spectrum.wavelength_angstrom))
 
 
 def _grid_fields(wavelength_angstrom: Floats) -> dict[str, Any]:
@@ -37,18 +38,10 @@ def _grid_fields(wavelength_angstrom: Floats) -> dict[str, Any]:
     if len(wavelength_angstrom) > 1 and 0 < wavelength_angstrom[0] < wavelength_angstrom[-1] < np.inf:
         first, last = math.log10(wavelength_angstrom[0]), math.log10(wavelength_angstrom[-1])
         start, step = round(first, 12), round((last - first) / (len(wavelength_angstrom) - 1), 15)
-        offset_angstrom = _log_grid(start, step, len(wavelength_angstrom)) - wavelength_angstrom
+        offset_angstrom = log_grid(start, step, len(wavelength_angstrom)) - wavelength_angstrom
         if np.abs(offset_angstrom).max() < _GRID_TOLERANCE_ANGSTROM:
             return {"loglam_start": start, "loglam_step": step}
     return {"wavelength_angstrom": wavelength_angstrom.astype("<f8").tobytes()}
-
-
-@lru_cache(maxsize=32)
-@np.errstate(all="ignore")
-def _log_grid(start: float, step: float, pixels: int) -> Floats:
-    grid: Floats = 10 ** (start + step * np.arange(pixels))
-    grid.flags.writeable = False
-    return grid
 
 
 def read_spectrum(record: Record) -> Spectrum:
@@ -60,11 +53,11 @@ def read_spectrum(record: Record) -> Spectrum:
         flux = np.where(_unpack(values, "ivar", "<f4", len(flux)) > 0, flux, np.nan)
     start, step = _number(values, "loglam_start"), _number(values, "loglam_step")
     if values.get("wavelength_angstrom") is None and start is not None and step is not None:
-        wavelength_angstrom = _log_grid(start, step, len(flux))
+        wavelength_angstrom = log_grid(start, step, len(flux))
     else:
         wavelength_angstrom = _unpack(values, "wavelength_angstrom", "<f8", len(flux))
     ra_deg, dec_deg = _number(values, "ra_deg"), _number(values, "dec_deg")
-    if abs(ra_deg or 0) > 360 or abs(dec_deg or 0) > 90:
+    if not is_on_sky(ra_deg or 0, dec_deg or 0):
         raise UnreadableError(f"the spectrum's position, RA {ra_deg} and Dec {dec_deg}, is not on the sky")
     return Spectrum(
         spectrum_id=checked_id(values.get("spectrum_id"), "spectrum_id"),

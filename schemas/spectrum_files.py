@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rochelobe.schemas.alert import checked_id
+from rochelobe.schemas.alerts.alert import checked_id
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.fits import FITS_MAGIC
+from rochelobe.schemas.spectra.fits import FITS_MAGIC
+from rochelobe.schemas.spectra.fits_layouts import read_fits_spectra
+from rochelobe.schemas.spectra.text_layouts import read_text_spectrum
 from rochelobe.schemas.spectrum import Spectrum
-from rochelobe.schemas.spectrum_fits import read_fits_spectra
-from rochelobe.schemas.spectrum_text import read_text_spectrum
 
 
 def read_spectra(name: str, data: bytes) -> list[Spectrum]:

@@ -9,13 +9,12 @@ from typing import Any, Literal
 import fastavro
 from fastavro.schema import SchemaParseException
 
-from rochelobe.schemas import avro_container
+from rochelobe.schemas.avro import container
+from rochelobe.schemas.avro.writing import own_writer
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.own_avro import write_container
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
 FORMAT_VERSION = 1
-WITHDRAWALS = ("not_eclipsing", "not_cv", "not_eclipsing_cv")
 
 TagFormat = Literal["avro", "json"]
 
@@ -58,7 +57,7 @@ def encode_tag(verdict: Verdict, revision: int, cause: Cause, tag_format: TagFor
     tag = tag_fields(verdict, revision, cause)
     if tag_format == "json":
         return json.dumps(tag, allow_nan=False).encode()
-    return write_container(f"{_kind_and_identity(verdict)[0]}_tag", tag)
+    return own_writer(f"{_kind_and_identity(verdict)[0]}_tag")(tag)
 
 
 def _kind_and_identity(verdict: Verdict) -> tuple[str, str]:
@@ -69,8 +68,8 @@ def _kind_and_identity(verdict: Verdict) -> tuple[str, str]:
 
 def decode_tag(value: bytes) -> dict[str, Any]:
     try:
-        if value.startswith(avro_container.MAGIC):
-            block = next(avro_container.read_blocks(value))
+        if value.startswith(container.MAGIC):
+            block = next(container.read_blocks(value))
             tag = fastavro.schemaless_reader(io.BytesIO(block.records), _parsed(block.schema))
         else:
             tag = json.loads(value)

@@ -4,13 +4,10 @@ Values are plain Python, with None and never NaN for what is unknown, so that th
 """
 
 from dataclasses import asdict, dataclass, field
+from importlib.metadata import entry_points
 from typing import Any, Literal
 
 from rochelobe.schemas.light_curve import TimeSystem
-
-MORPHOLOGIES = ("detached", "semi_detached", "over_contact")
-TAG_LABELS = (*MORPHOLOGIES, "cv_candidate")
-BINNED_FLUX_RANGE_ANGSTROM = (3900.0, 8900.0)  # the bins are equal in the logarithm of wavelength
 
 MorphologyLabel = Literal["detached", "semi_detached", "over_contact", "not_eclipsing", "undecided"]
 CvLabel = Literal["cv_candidate", "not_cv", "undecided"]
@@ -20,10 +17,9 @@ class _DrawsItself:
     __slots__ = ()
 
     def _repr_html_(self: Any) -> str:
-        """What a notebook shows."""
-        from rochelobe.schemas.sketches import notebook_html  # which imports this module
-
-        return notebook_html(asdict(self))
+        """What a notebook shows. Drawing belongs to a higher layer, which offers it as an entry point."""
+        (draw,) = entry_points(group="rochelobe.notebook", name="html")
+        return str(draw.load()(asdict(self)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, SecretStr
 
 from rochelobe.broker.config import Config, Filter
 from rochelobe.filters.triage import Skip
-from rochelobe.schemas.own_avro import own_schema
+from rochelobe.schemas.avro.writing import own_schema
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rochelobe.broker.kafka.publisher import Outgoing
+from rochelobe.schemas.alerts.messages import MAX_MESSAGE_BYTES
 from rochelobe.schemas.archives import Member
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.files import Message, read_file
-from rochelobe.schemas.messages import MAX_MESSAGE_BYTES
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.spectrum_alert import encode_spectrum
 from rochelobe.schemas.verdicts import Unusable

@@ -14,10 +14,11 @@ from rochelobe.broker.archives.sources import Sources
 from rochelobe.broker.progress import progress_bar
 from rochelobe.filters.cores import CORES
 from rochelobe.models import classify_light_curves, classify_spectra
+from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.archives import Member
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.files import Message, read_file
-from rochelobe.schemas.history import History, light_curve, merge
+from rochelobe.schemas.history import History, merge
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, Unusable
@@ -149,7 +150,7 @@ def _add_alerts(found: _Findings, message: Message, options: Options) -> None:
     # Imported here so that a run on spectra or tables does not wait for them.
     from rochelobe.broker.rubin_schemas import schema_source
     from rochelobe.filters.triage import Skip, triage
-    from rochelobe.schemas.messages import decode
+    from rochelobe.schemas.alerts.messages import decode
 
     for item in decode(message.value, message.key, schema_source(options.rubin_schemas)):
         if isinstance(item, Spectrum):

@@ -13,7 +13,7 @@ from rochelobe.schemas.errors import UnreadableError
 
 if TYPE_CHECKING:
     from rochelobe.broker.archives.downloads import Downloader
-    from rochelobe.schemas.lamost_catalogue import Selection
+    from rochelobe.schemas.tables.lamost_catalogue import Selection
 
 _URL = re.compile(r"(https?://)(?:[^?]*@)?([^?#]*)", re.IGNORECASE)
 _URL_LIST_SUFFIXES = (".txt", ".list", ".lst", ".urls")

@@ -28,11 +28,11 @@ def classify(
     """Classify alert files, spectrum files and tables, with no services."""
     from rochelobe.broker.archives.offline import Options, classify_files
     from rochelobe.broker.display.printing import as_row, printer
-    from rochelobe.schemas.verdicts import TAG_LABELS
+    from rochelobe.schemas.tag_kinds import TAG_LABELS
 
     known = None
     if catalogue:
-        from rochelobe.schemas.catalogues import read_catalogue
+        from rochelobe.schemas.tables.catalogues import read_catalogue
 
         known = read_catalogue(catalogue)
     sources = options.choose_sources(paths, pause, only, classes, min_snr)

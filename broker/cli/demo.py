@@ -25,9 +25,8 @@ def demo(
     """Run the whole system on this machine, on a simulated sky or your files."""
     stop_on_signals()
     say("Starting Redis, Kafka and a worker on this machine. The first run also compiles the period search.")
-    from rochelobe.broker.demo import Show, local_installation, play, untagged_star
+    from rochelobe.broker.demo import Playlist, local_installation, play, untagged_star
     from rochelobe.broker.display.printing import TAG_COLUMNS, printer
-    from rochelobe.broker.kafka.subscription import tag_topics
     from rochelobe.broker.logs import start_logging
 
     start_logging(logging.ERROR)
@@ -41,9 +40,11 @@ def demo(
             say(f"Watch the tags arrive at {address}")
             if sys.stderr.isatty():
                 typer.launch(address)
-        show = Show(config, paths or [], seed, refusals)
-        say(f"Reading the tags from {', '.join(tag_topics(config))}")
-        outcomes, states = play(config, show, printer(output_format, [*TAG_COLUMNS, "simulated"], flush=True), refusals)
+        playlist = Playlist(config, paths or [], seed, refusals)
+        say(f"Reading the tags from {', '.join(config.topics.tags)}")
+        outcomes, states = play(
+            config, playlist, printer(output_format, [*TAG_COLUMNS, "simulated"], flush=True), refusals
+        )
         say(f"Alerts: {in_words(outcomes)}")
         say(f"Objects: {in_words(states)}")
         if serve:

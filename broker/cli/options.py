@@ -53,7 +53,7 @@ def choose_sources(
         if classes or min_snr is not None:
             raise typer.BadParameter("--class and --min-snr choose rows of a catalogue, so they need --only")
         return Sources(arguments, pause_s)
-    from rochelobe.schemas.lamost_catalogue import read_selection
+    from rochelobe.schemas.tables.lamost_catalogue import read_selection
 
     return Sources(arguments, pause_s, read_selection(only, classes or (), min_snr))
 

@@ -37,7 +37,8 @@ def train_cv(
     grid_search: Annotated[bool, typer.Option("--grid-search", help="Tune the settings of paper.")] = False,
 ) -> None:
     """Train a CV model on the train split of the tables."""
-    from rochelobe.models.retraining import cv_paper, cv_training
+    from rochelobe.models.retraining.cv import training
+    from rochelobe.models.retraining.papers import boosters
 
     if grid_search and recipe != Recipe.PAPER:
         raise typer.BadParameter("it needs --recipe paper", param_hint="--grid-search")
@@ -45,9 +46,9 @@ def train_cv(
         raise typer.BadParameter("it needs --recipe lines", param_hint="--scale")
     _show_progress()
     if recipe == Recipe.PAPER:
-        card = cv_paper.train_paper(tables, out, seed, cv_paper.GRID if grid_search else None)
+        card = boosters.train_paper(tables, out, seed, boosters.GRID if grid_search else None)
     else:
-        card = cv_training.train(tables, out, seed, scale)
+        card = training.train(tables, out, seed, scale)
     print_card(card, out)
 
 
@@ -60,21 +61,21 @@ def label_archive(
     seed: Seed = 0,
 ) -> None:
     """Build a CV training table from your own survey archive, by matching a catalogue within 5 arcseconds."""
-    from rochelobe.models.retraining import cv_archive
-    from rochelobe.schemas.catalogues import read_catalogue
+    from rochelobe.models.retraining.cv import archive
+    from rochelobe.schemas.tables.catalogues import read_catalogue
 
     _show_progress()
-    is_cv = cv_archive.label_archive(paths, read_catalogue(catalogue), out, others, seed).label == "cv"
+    is_cv = archive.label_archive(paths, read_catalogue(catalogue), out, others, seed).label == "cv"
     typer.echo(f"Wrote {is_cv.sum()} spectra of CVs and {(~is_cv).sum()} others to {out}")
 
 
 @app.command()
 def compare_boosters(tables: Tables, out: Folder, seed: Seed = 0) -> None:
     """Compare LightGBM, AdaBoost, GBDT and XGBoost on the CV paper's input."""
-    from rochelobe.models.retraining import cv_paper
+    from rochelobe.models.retraining.papers import boosters
 
     _show_progress()
-    typer.echo(cv_paper.compare_boosters(tables, out, seed).to_string())
+    typer.echo(boosters.compare_boosters(tables, out, seed).to_string())
 
 
 @app.command()
@@ -84,7 +85,7 @@ def promote_cv(
     serving: Annotated[Path, typer.Option(file_okay=False, help="The model folder that workers are set to use.")],
 ) -> None:
     """Put a CV model into service, unless it does worse on the test split of the tables."""
-    from rochelobe.models.retraining.cv_training import held_out_score
+    from rochelobe.models.retraining.cv.training import held_out_score
     from rochelobe.models.retraining.release import promote
 
     new, old = promote(candidate, serving, "cv", partial(held_out_score, tables))

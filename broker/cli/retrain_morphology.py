@@ -43,9 +43,9 @@ def train_morphology(
 ) -> None:
     """Train a morphology model on labelled light curves and simulated stars."""
     from rochelobe.models.card import SHIPPED_MODELS
-    from rochelobe.models.retraining import morphology_training as training
-    from rochelobe.models.retraining.morphology_card import Recipe
-    from rochelobe.models.retraining.morphology_stars import read_stars
+    from rochelobe.models.retraining.morphology import training
+    from rochelobe.models.retraining.morphology.card import Recipe
+    from rochelobe.models.retraining.morphology.stars import read_stars
 
     start_from = SHIPPED_MODELS / "morphology" if fine_tune else None
     recipe = Recipe(
@@ -67,8 +67,8 @@ def promote_morphology(
     """Put a morphology model into service, unless it does worse on the held-out stars."""
     from functools import partial
 
-    from rochelobe.models.retraining.morphology_scores import promotion_score
-    from rochelobe.models.retraining.morphology_stars import read_stars
+    from rochelobe.models.retraining.morphology.scores import promotion_score
+    from rochelobe.models.retraining.morphology.stars import read_stars
     from rochelobe.models.retraining.release import promote
 
     new, old = promote(candidate, serving, "morphology", partial(promotion_score, read_stars(curves, labels)))
@@ -83,12 +83,12 @@ def plot_morphology(
     model: Model = None,
 ) -> None:
     """Plot recall and precision against epochs, calibration and a gallery of folds, on the held-out stars."""
-    from rochelobe.models.retraining import morphology_plots
-    from rochelobe.models.retraining.morphology_stars import read_stars
+    from rochelobe.models.retraining.morphology import plots
+    from rochelobe.models.retraining.morphology.stars import read_stars
 
     stars = read_stars(curves, labels)
     with _progress() as progress:
-        table = morphology_plots.plot_morphology(stars, model, out, progress)
+        table = plots.plot_morphology(stars, model, out, progress)
     typer.echo(table.to_string())
 
 
@@ -103,9 +103,9 @@ def compare_networks(
     seed: Seed = 0,
 ) -> None:
     """Train the paper's six networks and ours alike, and compare them on the test split's trusted stars."""
-    from rochelobe.models.retraining import morphology_comparison as comparison
-    from rochelobe.models.retraining.morphology_card import Recipe
-    from rochelobe.models.retraining.morphology_stars import read_stars
+    from rochelobe.models.retraining.morphology.card import Recipe
+    from rochelobe.models.retraining.morphology.stars import read_stars
+    from rochelobe.models.retraining.papers import network_comparison as comparison
 
     trials = {"trusted": comparison.trusted_trial(read_stars(curves, labels, split="test"))}
     if folded:

@@ -15,17 +15,13 @@ import typer
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
 from rochelobe.schemas.errors import RochelobeError
+from rochelobe.schemas.tag_kinds import TAG_LABELS
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?([smhd])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
-class Label(StrEnum):
-    detached = "detached"
-    semi_detached = "semi_detached"
-    over_contact = "over_contact"
-    cv_candidate = "cv_candidate"
-    eclipsing_cv = "eclipsing_cv"
+Label = StrEnum("Label", TAG_LABELS)  # type: ignore[misc]
 
 
 def parse_time(text: str) -> datetime:
@@ -64,13 +60,13 @@ def tail(
     from rochelobe.broker.display.printing import TAG_COLUMNS, printer
     from rochelobe.broker.kafka.clients import observer
     from rochelobe.broker.kafka.subscriber import LEAN_READING, Start, read_topics
-    from rochelobe.broker.kafka.subscription import chosen, read_tags, tag_topics
+    from rochelobe.broker.kafka.subscription import chosen, read_tags
     from rochelobe.broker.logs import start_logging
     from rochelobe.filters.tag_filters import Rule
 
     start_logging(logging.WARNING)
     config = Config(kafka={"bootstrap.servers": servers}) if servers else load_config(config_file)
-    topics = [config.filter_topics.get(topic, topic)] if topic else tag_topics(config)
+    topics = [config.filter_topics.get(topic, topic)] if topic else config.topics.tags
     start: Start = since or ("latest" if follow and not from_start else "earliest")
     rule = Rule(labels=[label.value for label in labels] if labels else None, min_probability=min_probability)
     stop = threading.Event()

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rochelobe.schemas.astro.times import DAY_S, TT_MINUS_TAI_S, barycentric_mjd, tai_minus_utc_s
 from rochelobe.schemas.light_curve import MJD_ZERO_JD
-from rochelobe.schemas.times import DAY_S, TT_MINUS_TAI_S, barycentric_mjd, tai_minus_utc_s
 
 LIGHT_TIME_DAYS = 499 / DAY_S  # from the Sun to the Earth
 LOST_AT_PHASE_ERROR = 0.25

@@ -21,8 +21,9 @@ from rochelobe.models import classify_light_curves, classify_spectra
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from rochelobe.schemas.tags import decode_tag
-from rochelobe.schemas.verdicts import MORPHOLOGIES, CvVerdict, MorphologyVerdict
+from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
 _IDS_LISTED = 5
 _MAX_NAME_LENGTH = 80

@@ -14,13 +14,13 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.ticker import MaxNLocator
 
 from rochelobe.broker.display.explain import Explanation
+from rochelobe.broker.display.sketches import FOLD_PHASES, line_name
 from rochelobe.schemas.arrays import Bools, Floats
+from rochelobe.schemas.astro.spectral_grid import BINNED_FLUX_RANGE_ANGSTROM
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD, LightCurve, njy_to_mag
-from rochelobe.schemas.sketches import FOLD_PHASES, line_name
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.text import printable
-from rochelobe.schemas.verdicts import BINNED_FLUX_RANGE_ANGSTROM
 
 MAX_BANDS = 6
 BRIGHT_QUANTILE = 0.1  # bands are laid over each other by their level out of eclipse

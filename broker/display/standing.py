@@ -1,7 +1,6 @@
 """Where an object stands with the workers, from what Redis holds. No model is run."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 from rochelobe.broker.config import Config
 from rochelobe.broker.display.wording import label_in_words
@@ -9,8 +8,9 @@ from rochelobe.broker.state.decisions import Decision, epochs_until_search
 from rochelobe.broker.state.entries import Entry, Key
 from rochelobe.broker.state.store import Store
 from rochelobe.filters.gate import why_not_searchable
-from rochelobe.schemas.history import History, Survey
-from rochelobe.schemas.tags import WITHDRAWALS
+from rochelobe.schemas.alerts.surveys import SURVEYS
+from rochelobe.schemas.history import History
+from rochelobe.schemas.tag_kinds import WITHDRAWALS
 
 SPECTRUM_SURVEYS = ("", "LAMOST", "SDSS", "BOSS", "DESI", "simulated")
 
@@ -18,7 +18,7 @@ SPECTRUM_SURVEYS = ("", "LAMOST", "SDSS", "BOSS", "DESI", "simulated")
 def find_entries(store: Store, identity: str, survey: str | None = None) -> list[Entry]:
     """The stars and spectra stored under an id, in any survey that we read unless one is given."""
     keys = [
-        *(Key("star", name, identity) for name in ([survey] if survey else get_args(Survey))),
+        *(Key("star", name, identity) for name in ([survey] if survey else SURVEYS)),
         *(Key("spectrum", name, identity) for name in ([survey] if survey else SPECTRUM_SURVEYS)),
     ]
     return [entry for entry in store.load(keys) if entry.fields]

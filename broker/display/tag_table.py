@@ -13,10 +13,10 @@ from astropy.table import MaskedColumn, Table
 
 from rochelobe.broker.display.printing import probability
 from rochelobe.broker.display.table_writers import WRITERS
-from rochelobe.broker.kafka.subscription import KINDS, is_withdrawn, subject_of
+from rochelobe.broker.kafka.subscription import is_withdrawn, subject_of
+from rochelobe.schemas.avro.writing import own_schema
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.own_avro import own_schema
-from rochelobe.schemas.verdicts import TAG_LABELS
+from rochelobe.schemas.tag_kinds import CV, MORPHOLOGIES, TAG_KINDS
 
 _UNITS = {"deg": "deg", "arcsec": "arcsec", "days": "d", "jd": "d", "mjd": "d", "mag": "mag"}  # by a name's last word
 _UCDS = {"tag_id": "meta.id;meta.main", "ra_deg": "pos.eq.ra;meta.main", "dec_deg": "pos.eq.dec;meta.main"}
@@ -26,7 +26,7 @@ _DERIVED = {
     "probability": ("double", "That the label is right"),
     "is_current": ("boolean", "The highest revision read, and not withdrawn"),
     "withdrawn": ("boolean", "This revision takes back the earlier ones"),
-    **{f"p_{label}": ("double", f"The probability of {label}") for label in TAG_LABELS},
+    **{f"p_{label}": ("double", f"The probability of {label}") for label in (*MORPHOLOGIES, *CV.labels)},
     "lines": ("string", "The lines that drove the score, strongest first"),
     "rival_period_days": ("double", "The next best period"),
 }
@@ -35,7 +35,7 @@ _DERIVED = {
 def _columns() -> dict[str, tuple[str, str]]:
     """The Avro type and the description of each single value in a tag of any kind."""
     columns = dict(_DERIVED)
-    for field in (field for kind in KINDS for field in own_schema(f"{kind}_tag")["fields"]):
+    for field in (field for kind in TAG_KINDS for field in own_schema(f"{kind}_tag")["fields"]):
         avro_type = field["type"][-1] if isinstance(field["type"], list) else field["type"]
         if isinstance(avro_type, str) and field["name"] != "reason":
             columns.setdefault(field["name"], (avro_type, field["doc"]))

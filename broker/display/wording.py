@@ -5,26 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from rochelobe.broker.display.ephemeris import Eclipse, utc_of
-from rochelobe.schemas.times import DAY_S
+from rochelobe.schemas.astro.times import DAY_S
+from rochelobe.schemas.tag_kinds import LABELS_IN_WORDS
 
 Fields = Mapping[str, Any]
 
-_MEANINGS = {
-    "detached": "detached",
-    "semi_detached": "semi-detached",
-    "over_contact": "over-contact",
-    "not_eclipsing": "not eclipsing",
-    "cv_candidate": "CV candidate",
-    "not_cv": "not a CV",
-    "eclipsing_cv": "eclipsing CV",
-    "not_eclipsing_cv": "not an eclipsing CV",
-}
 _DECIMALS_WITHOUT_ERROR, _MOST_DECIMALS = 6, 10
 _DURATIONS_S = {"d": DAY_S, "h": 3600, "min": 60}
 
 
 def label_in_words(label: str) -> str:
-    return _MEANINGS.get(label, label.replace("_", " "))
+    return LABELS_IN_WORDS.get(label, label.replace("_", " "))
 
 
 def facts(fields: Fields) -> dict[str, str]:

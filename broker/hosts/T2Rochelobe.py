@@ -9,7 +9,7 @@ from ampel.content.T1Document import T1Document
 from ampel.struct.UnitResult import UnitResult
 
 from rochelobe.broker.hosts.photometry import classify_photometry, load_morphology_model
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
 
 class T2Rochelobe(AbsStateT2Unit):

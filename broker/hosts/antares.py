@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 from antares_devkit.models import BaseFilter, DevKitLocus
 
 from rochelobe.broker.hosts.photometry import classify_photometry, load_morphology_model
-from rochelobe.schemas.verdicts import MORPHOLOGIES, MorphologyVerdict
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
+from rochelobe.schemas.verdicts import MorphologyVerdict
 
 PREFIX = "rochelobe_"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from rochelobe.models import classify_light_curves
-from rochelobe.models.morphology import load_model
-from rochelobe.schemas import rubin, ztf
+from rochelobe.models.morphology.classify import load_model
+from rochelobe.schemas.alerts import rubin, ztf
 from rochelobe.schemas.verdicts import MorphologyVerdict
 
 # By the field that holds each survey's time.

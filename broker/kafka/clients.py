@@ -110,7 +110,7 @@ def create_topics(config: Config) -> None:
     topics = config.topics
     roomy = {"max.message.bytes": str(MAX_KAFKA_MESSAGE_BYTES)}
     settings = dict.fromkeys((topics.spectra, topics.spectra_backfill, topics.alerts_backfill), roomy)
-    for topic in (topics.morphology, topics.cv, topics.eclipsing_cv, *config.filter_topics.values()):
+    for topic in (*topics.tags, *config.filter_topics.values()):
         settings[topic] = {
             "cleanup.policy": "delete",
             "retention.ms": "-1",

@@ -12,6 +12,7 @@ from rochelobe.broker.kafka.clients import MAX_KAFKA_MESSAGE_BYTES, connect
 from rochelobe.broker.outage import OutageError
 from rochelobe.broker.state.entries import Entry
 from rochelobe.schemas.errors import RochelobeError
+from rochelobe.schemas.tag_kinds import TAG_KINDS
 
 WITHDRAWN_HEADER = "rochelobe.withdrawn"
 
@@ -35,8 +36,7 @@ class Outgoing:
 
 
 def pending_tags(config: Config, entries: Sequence[Entry]) -> list[Outgoing]:
-    topics = config.topics
-    topic_of = {"star": topics.morphology, "spectrum": topics.cv, "pair": topics.eclipsing_cv}
+    topic_of = {kind.stored_as: config.topics[kind.name] for kind in TAG_KINDS.values()}
     return [
         Outgoing(topic, tag, entry.key.identity.encode(), [(WITHDRAWN_HEADER, b"true")] if is_withdrawn else None)
         for entry in entries

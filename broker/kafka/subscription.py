@@ -6,20 +6,14 @@ from typing import Any
 from confluent_kafka import Message
 from fastavro.validation import validate
 
-from rochelobe.broker.config import Config
 from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
-from rochelobe.schemas.avro_container import MAGIC
+from rochelobe.schemas.avro.container import MAGIC
+from rochelobe.schemas.avro.writing import own_schema
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.own_avro import own_schema
-from rochelobe.schemas.tags import WITHDRAWALS, decode_tag
-
-KINDS = ("morphology", "cv", "eclipsing_cv")
+from rochelobe.schemas.tag_kinds import TAG_KINDS, WITHDRAWALS
+from rochelobe.schemas.tags import decode_tag
 
 Tag = dict[str, Any]
-
-
-def tag_topics(config: Config) -> list[str]:
-    return [getattr(config.topics, kind) for kind in KINDS]
 
 
 def kind_of(tag: Mapping[str, Any]) -> str:
@@ -40,7 +34,7 @@ def read_tag(message: Message) -> Tag:
     value = message.value() or b""
     tag = decode_tag(value)
     # Checking takes longer than decoding, and Avro's own schema has done it already.
-    if kind_of(tag) not in KINDS or not (value.startswith(MAGIC) or _has_its_fields(tag)):
+    if kind_of(tag) not in TAG_KINDS or not (value.startswith(MAGIC) or _has_its_fields(tag)):
         raise UnreadableError("not a tag: its fields are not those of any kind that we publish")
     return tag | {"withdrawn": True} if WITHDRAWN_HEADER in dict(message.headers() or ()) else tag
 

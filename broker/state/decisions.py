@@ -7,7 +7,8 @@ import numpy as np
 
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import History
-from rochelobe.schemas.tags import WITHDRAWALS, EclipsingCv, Verdict
+from rochelobe.schemas.tag_kinds import WITHDRAWALS
+from rochelobe.schemas.tags import EclipsingCv, Verdict
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
 FORMAT_VERSION = 1

@@ -4,23 +4,22 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, cast
+from typing import NamedTuple
 
 from rochelobe.broker.state.decisions import Decision
+from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.history import History, Survey, light_curve
+from rochelobe.schemas.astro.positions import direction
+from rochelobe.schemas.history import History
 from rochelobe.schemas.light_curve import LightCurve
-from rochelobe.schemas.sky import direction
 from rochelobe.schemas.tags import decode_tag
 
 HISTORY, DECISION, LAST_TAG = b"history", b"decision", b"tag"
 PENDING, _ROUTES = b"pending:", b"routes:"  # each followed by a revision
 
-Kind = Literal["star", "spectrum", "pair"]
-
 
 class Key(NamedTuple):
-    kind: Kind
+    kind: str  # a tag kind's `stored_as`
     survey: str
     identity: str
 
@@ -33,7 +32,7 @@ class Entry:
     @cached_property
     def history(self) -> History | None:
         data = self.fields.get(HISTORY)
-        return History.from_bytes(cast(Survey, self.key.survey), self.key.identity, data) if data else None
+        return History.from_bytes(self.key.survey, self.key.identity, data) if data else None
 
     @cached_property
     def decision(self) -> Decision:

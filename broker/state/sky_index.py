@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rochelobe.broker.state.entries import Key, Kind
+from rochelobe.broker.state.entries import Key
 from rochelobe.broker.state.store import Store
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.sky import separation_deg
+from rochelobe.schemas.astro.positions import separation_deg
 
 _CUBE_RAD = 0.005  # 17 arcminutes
 
@@ -28,7 +28,7 @@ class SkyIndex:
             ]
         )
 
-    def near(self, kind: Kind, directions: Directions, radius_arcsec: float) -> dict[Key, dict[Key, float]]:
+    def near(self, kind: str, directions: Directions, radius_arcsec: float) -> dict[Key, dict[Key, float]]:
         """For each of `directions`, the objects of `kind` around it, with their separations in arcseconds."""
         reach = np.radians(radius_arcsec / 3600)
         asked = [

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
-from typing import Any, get_args
+from typing import Any
 from urllib.parse import quote, unquote
 
 import redis
@@ -18,9 +18,10 @@ from rochelobe.broker import metrics
 from rochelobe.broker.config import Config, RedisSettings
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import OutageError
-from rochelobe.broker.state.entries import PENDING, Change, Entry, Key, Kind, pending_fields
+from rochelobe.broker.state.entries import PENDING, Change, Entry, Key, pending_fields
+from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.times import DAY_S
+from rochelobe.schemas.tag_kinds import TAG_KINDS
 
 _COMPARE_AND_SET = files("rochelobe.broker.state").joinpath("compare_and_set.lua").read_bytes()
 _TIMEOUT_S = 30
@@ -88,7 +89,7 @@ class Store:
 
     def scan(self) -> Iterator[Key | None]:
         """Every key in the database, in no order; None for one that is not an object of ours."""
-        prefixes = tuple(f"{self.namespace}:{kind}:".encode() for kind in get_args(Kind))
+        prefixes = tuple(f"{self.namespace}:{kind.stored_as}:".encode() for kind in TAG_KINDS.values())
         with _outages():
             for name in self._redis.scan_iter(count=1000):
                 if name.startswith(prefixes):

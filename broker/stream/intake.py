@@ -9,10 +9,10 @@ from more_itertools import constrained_batches
 from rochelobe.broker.kafka.consumers import Received
 from rochelobe.broker.state.entries import Key
 from rochelobe.filters.triage import Skip, triage
-from rochelobe.schemas.alert import Alert
+from rochelobe.schemas.alerts.alert import Alert
+from rochelobe.schemas.alerts.messages import SchemaById, decode
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import History
-from rochelobe.schemas.messages import SchemaById, decode
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tags import Cause
 

@@ -12,9 +12,10 @@ from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.tagging import Tagger
 from rochelobe.filters.gate import MIN_DETECTIONS, MIN_EPOCHS, why_not_searchable
 from rochelobe.models import classify_light_curves, classify_spectra
-from rochelobe.schemas.history import History, light_curve, merge
+from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.astro.positions import direction
+from rochelobe.schemas.history import History, merge
 from rochelobe.schemas.light_curve import LightCurve
-from rochelobe.schemas.sky import direction
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tags import Cause
 

@@ -8,17 +8,17 @@ from collections.abc import Mapping, Sequence
 
 from rochelobe.broker.config import Config
 from rochelobe.broker.state.decisions import after_pairing
-from rochelobe.broker.state.entries import DECISION, Change, Entry, Key, Kind
+from rochelobe.broker.state.entries import DECISION, Change, Entry, Key
 from rochelobe.broker.state.sky_index import SkyIndex
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.schemas.history import Position
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from rochelobe.schemas.tags import Cause, EclipsingCv
-from rochelobe.schemas.verdicts import MORPHOLOGIES
 
 _Pair = tuple[Key, Key]  # star and spectrum
 
-_SIDES: tuple[tuple[Kind, Kind], ...] = (("star", "spectrum"), ("spectrum", "star"))
+_SIDES = (("star", "spectrum"), ("spectrum", "star"))
 
 # Positions wander from alert to alert, and a pair once tagged must still be found to be withdrawn.
 _REACH = 2

@@ -14,7 +14,7 @@ from rochelobe.broker.state.entries import Entry
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.broker.stream.pairing import Pairing
-from rochelobe.models.morphology import load_model
+from rochelobe.models.morphology.classify import load_model
 from rochelobe.schemas.tags import Cause
 
 _BATCH_SIZE = 256

@@ -11,7 +11,8 @@ from rochelobe.broker.state.decisions import Decision, revised
 from rochelobe.broker.state.entries import DECISION, LAST_TAG, Change, Entry, pending_fields
 from rochelobe.filters.tag_filters import Tag, TagFilter
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.tags import WITHDRAWALS, Cause, Verdict, encode_tag, tag_fields
+from rochelobe.schemas.tag_kinds import WITHDRAWALS
+from rochelobe.schemas.tags import Cause, Verdict, encode_tag, tag_fields
 
 ENTRY_POINT_GROUP = "rochelobe.filters"
 

@@ -24,8 +24,9 @@ from rochelobe.broker.stream.health import Health, serving
 from rochelobe.broker.stream.intake import Intake, take_in
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.broker.stream.pairing import Pairing
-from rochelobe.models import cv, morphology
 from rochelobe.models.card import read_card
+from rochelobe.models.cv.spectra import classify as cv
+from rochelobe.models.morphology import classify as morphology
 
 _REPORT_EVERY_S = 60
 

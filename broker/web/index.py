@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rochelobe.broker.display.printing import probability
 from rochelobe.broker.kafka.subscription import Tag, is_withdrawn, subject_of
-from rochelobe.schemas.sky import direction
+from rochelobe.schemas.astro.positions import direction
 
 PAGE_SIZE = 24
 

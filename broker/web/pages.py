@@ -17,6 +17,7 @@ from rochelobe.broker.config import Config
 from rochelobe.broker.display import wording
 from rochelobe.broker.display.ephemeris import next_eclipses
 from rochelobe.broker.display.printing import probability
+from rochelobe.broker.display.sketches import line_name, sketch
 from rochelobe.broker.display.standing import find_entries, standing, why_never_stored
 from rochelobe.broker.kafka.subscription import Tag, is_withdrawn, kind_of
 from rochelobe.broker.state.store import Store
@@ -24,10 +25,9 @@ from rochelobe.broker.status import read_status
 from rochelobe.broker.web.index import PAGE_SIZE, Query, TagIndex
 from rochelobe.broker.web.positions import parse_position
 from rochelobe.broker.web.watching import CachedStatus, TagReader
+from rochelobe.schemas.astro.positions import direction, separation_deg
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.sketches import line_name, sketch
-from rochelobe.schemas.sky import direction, separation_deg
-from rochelobe.schemas.verdicts import TAG_LABELS
+from rochelobe.schemas.tag_kinds import TAG_LABELS
 
 ECLIPSES_SHOWN = 6
 
@@ -125,7 +125,7 @@ def create_app(site: Site, hosts: Collection[str] | None) -> Flask:
         "/health": site.health,
     }.items():
         app.add_url_rule(path, view_func=view)
-    app.jinja_env.globals |= {"site": site, "labels": (*TAG_LABELS, "eclipsing_cv"), "url_with": _url_with}
+    app.jinja_env.globals |= {"site": site, "labels": TAG_LABELS, "url_with": _url_with}
     app.jinja_env.filters |= _FILTERS
 
     @app.before_request

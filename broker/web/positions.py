@@ -2,6 +2,7 @@
 
 import re
 
+from rochelobe.schemas.astro.positions import is_on_sky
 from rochelobe.schemas.errors import RochelobeError
 
 _LOOKS_LIKE_ONE = re.compile(r"J\d{6}[\d.]*[+-]\d{6}[\d.]*|[+-]?\d[\d.:hdms°]*[ +-][-+\d .:hdms°'\"]+")
@@ -16,7 +17,7 @@ def parse_position(text: str) -> tuple[float, float] | None:
         return None
     try:
         ra_deg, dec_deg = map(float, found.groups()) if (found := _DEGREES.fullmatch(plain)) else _sexagesimal(plain)
-        if not (0 <= ra_deg <= 360 and abs(dec_deg) <= 90):
+        if ra_deg < 0 or not is_on_sky(ra_deg, dec_deg):
             raise ValueError("out of range")
     except ValueError:
         raise RochelobeError(

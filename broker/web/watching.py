@@ -10,7 +10,7 @@ from typing import Any
 from rochelobe.broker.config import Config
 from rochelobe.broker.kafka.clients import observer
 from rochelobe.broker.kafka.subscriber import LEAN_READING, read_topics
-from rochelobe.broker.kafka.subscription import Tag, read_tags, tag_topics
+from rochelobe.broker.kafka.subscription import Tag, read_tags
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import OutageError, patience
 from rochelobe.broker.web.index import TagIndex
@@ -53,7 +53,7 @@ class TagReader:
         try:
             with observer(LEAN_READING | self._config.kafka) as consumer:
                 for message in read_topics(
-                    consumer, tag_topics(self._config), "earliest", True, self._stop, self._begin
+                    consumer, self._config.topics.tags, "earliest", True, self._stop, self._begin
                 ):
                     batch += read_tags([message], self._refuse)
                     unread = max((self.unread or 0) - 1, 0)

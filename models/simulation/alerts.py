@@ -1,17 +1,16 @@
 """Light curves written as ZTF alerts."""
 
-import io
 import zlib
-from functools import cache
 from typing import Any
 
 import fastavro
 import numpy as np
 
-from rochelobe.models.simulation.observing import LIMIT_SIGMAS
+from rochelobe.models.simulation.observing import DETECTION_SIGMAS
 from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.astro.times import DAY_S
+from rochelobe.schemas.avro.writing import ContainerWriter
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD, LightCurve, njy_to_mag
-from rochelobe.schemas.times import DAY_S
 
 Record = dict[str, Any]
 
@@ -63,31 +62,14 @@ _SCHEMA = fastavro.parse_schema(
     )
 )
 _BRANCHES = {"candidate": "ztf.alert.candidate", "prv_candidates": "array"}
-_SYNC_MARKER = b"rochelobe-sim-01"
-_BLOCK_SCHEMA = fastavro.parse_schema(
-    {
-        "type": "record",
-        "name": "block",
-        "fields": [{"name": "count", "type": "long"}, {"name": "data", "type": "bytes"}],
-    }
-)
-
-
-@cache
-def _container_header() -> bytes:
-    buffer = io.BytesIO()
-    fastavro.writer(buffer, _SCHEMA, [], sync_marker=_SYNC_MARKER)
-    return buffer.getvalue()
+_write = ContainerWriter(_SCHEMA, marker=b"rochelobe-sim-01")
 
 
 def encode_ztf_alert(record: Record) -> bytes:
     """An Avro container that holds one alert, as ZTF sends it. Fields left out are null."""
     # Naming a union's branch saves fastavro a trial pass over everything in it.
     branches = {name: (branch, record[name]) for name, branch in _BRANCHES.items() if record.get(name) is not None}
-    data, block = io.BytesIO(), io.BytesIO()
-    fastavro.schemaless_writer(data, _SCHEMA, record | branches)
-    fastavro.schemaless_writer(block, _BLOCK_SCHEMA, {"count": 1, "data": data.getvalue()})
-    return _container_header() + block.getvalue() + _SYNC_MARKER
+    return _write(record | branches)
 
 
 def ztf_alerts(curve: LightCurve) -> list[Record]:
@@ -119,7 +101,7 @@ def _rows(curve: LightCurve) -> list[Record]:
     with np.errstate(divide="ignore", invalid="ignore"):  # limits have no difference
         magpsf = njy_to_mag(np.abs(difference_njy))
         sigmapsf = MAG_PER_RELATIVE_FLUX * curve.flux_err_njy / np.abs(difference_njy)
-        diffmaglim = njy_to_mag(curve.flux_err_njy * np.where(curve.is_limit, 1, LIMIT_SIGMAS))
+        diffmaglim = njy_to_mag(curve.flux_err_njy * np.where(curve.is_limit, 1, DETECTION_SIGMAS))
         magnr = njy_to_mag(reference_njy)
     star_number = zlib.crc32(curve.object_id.encode()) % STARS_PER_EXPOSURE
     rows = []

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from rochelobe.models.simulation.cadences import MEAN_CLOUD_LOSS_MAG, Cadence
 from rochelobe.models.simulation.star import Star, log_uniform
 from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.astro.times import barycentric_mjd
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, LightCurve, mag_to_njy, njy_to_mag
-from rochelobe.schemas.times import barycentric_mjd
 
-LIMIT_SIGMAS = 5
+DETECTION_SIGMAS = 5
 OUTLIER_SHARE = 0.01
 OUTLIER_SIGMAS = 8
 TRUE_OVER_QUOTED_ERROR = (0.9, 1.4)
@@ -31,7 +31,7 @@ def observe(rng: Generator, star: Star, cadence: Cadence, object_id: str = "simu
     """Forced photometry at every visit, in UTC at the telescope, while the star keeps barycentric time."""
     flux_njy = star.flux_njy(barycentric_mjd(cadence.mjd, cadence.ra_deg, cadence.dec_deg), cadence.band)
     floor_njy = flux_njy * cadence.survey.noise_floor_mag / MAG_PER_RELATIVE_FLUX
-    error_njy = np.hypot(floor_njy, mag_to_njy(cadence.depth_mag) / LIMIT_SIGMAS)
+    error_njy = np.hypot(floor_njy, mag_to_njy(cadence.depth_mag) / DETECTION_SIGMAS)
     return LightCurve(
         object_id=object_id,
         mjd=cadence.mjd,

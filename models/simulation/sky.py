@@ -11,7 +11,7 @@ from rochelobe.models.simulation.impostors import IMPOSTOR_KINDS, draw_impostor
 from rochelobe.models.simulation.observing import censor, observe
 from rochelobe.models.simulation.star import DEFAULT_EPOCH_MJD, Star
 from rochelobe.schemas.light_curve import LightCurve
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
 R_MAG_RANGE = (14.0, 17.5)
 SEASONS = (2.0, 2.8)

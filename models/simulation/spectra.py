@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS, log_uniform, sketched_star
+from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS, sketched_star
 from rochelobe.models.simulation.spectrographs import fibre_survey
-from rochelobe.schemas.spectral_grid import WAVELENGTH_ANGSTROM
+from rochelobe.models.simulation.star import log_uniform
+from rochelobe.schemas.astro.spectral_grid import WAVELENGTH_ANGSTROM
 from rochelobe.schemas.spectrum import Spectrum
 
 CV_EVERY = 10

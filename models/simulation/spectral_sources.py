@@ -10,8 +10,9 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
+from rochelobe.models.simulation.star import log_uniform
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.spectral_grid import LINES_ANGSTROM, N_PIXELS, PIXEL_KM_S, WAVELENGTH_ANGSTROM, pixel_of
+from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM, N_PIXELS, PIXEL_KM_S, WAVELENGTH_ANGSTROM, pixel_of
 
 Photosphere = Literal["hot", "ordinary", "cool", "white_dwarf"]
 Stars = Callable[[Photosphere, Generator], Floats]
@@ -32,10 +33,6 @@ CALCIUM_TRIPLET = {"Ca II 8498": 0.8, "Ca II 8542": 1.0, "Ca II 8662": 0.9}
 METAL_DEPTHS = {"Ca II K": 0.8, "Ca II H": 0.7, "G band": 0.35, "Mg b": 0.3, "Fe 5270": 0.15, "Na D": 0.25}
 TIO_BANDS = {4760: 0.3, 4955: 0.5, 5168: 0.5, 5450: 0.4, 5850: 0.6, 6160: 0.8, 6650: 0.5, 7055: 0.9, 7670: 0.7}
 QUASAR_LINES = {1216: 90, 1400: 10, 1549: 35, 1909: 22, 2799: 35, 4342: 20, 4863: 60, 6565: 250}  # rest frame
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
 
 
 def power_law(index: float) -> Floats:

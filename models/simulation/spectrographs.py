@@ -6,9 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
-from rochelobe.models.simulation.spectral_sources import FWHM_SIGMAS, PIXELS, log_uniform, power_law
+from rochelobe.models.simulation.spectral_sources import FWHM_SIGMAS, PIXELS, power_law
+from rochelobe.models.simulation.star import log_uniform
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.spectral_grid import LINES_ANGSTROM, N_PIXELS, WAVELENGTH_ANGSTROM, pixel_of
+from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM, N_PIXELS, WAVELENGTH_ANGSTROM, pixel_of
 
 Spectrograph = Callable[[Floats, float, Generator], Floats]  # flux, S/N a pixel, chance
 

@@ -5,8 +5,8 @@ python -m tests.benchmarks.eclipsing_cvs
 
 import numpy as np
 
-from rochelobe.models.morphology import classify_light_curves
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.models.morphology.classify import classify_light_curves
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.light_curves import drift_turns, dwarf_nova
 
 STARS = 200

@@ -9,9 +9,9 @@ from functools import partial
 import nifty_ls
 import numpy as np
 
-from rochelobe.filters.period_search import search_periods
-from rochelobe.filters.series import prepare
-from rochelobe.models.morphology import classify_light_curves
+from rochelobe.filters.search.periods import search_periods
+from rochelobe.filters.search.series import prepare
+from rochelobe.models.morphology.classify import classify_light_curves
 from tests.support.light_curves import ALGOL, observed
 
 CURVES = 64

@@ -9,7 +9,7 @@ import numpy as np
 import redis
 from confluent_kafka import Consumer, Producer
 
-from rochelobe.models.retraining.paper_networks import PAPER_NETWORKS
+from rochelobe.models.retraining.papers.networks import PAPER_NETWORKS
 from tests.benchmarks.loads import RUBIN_SCHEMA_FILE
 
 ENOUGH_EPOCHS = 40

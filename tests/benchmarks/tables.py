@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from rochelobe.schemas.tables import read_table
+from rochelobe.schemas.tables.reading import read_table
 
 ROWS_PER_STAR = (20, 500, 20_000)
 

@@ -16,8 +16,8 @@ import psutil
 
 from rochelobe.broker.kafka.subscription import kind_of
 from rochelobe.broker.local_services import local_redis
-from rochelobe.schemas.own_avro import write_container
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.schemas.avro.writing import write_container
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.installation import Installation
 from tests.support.tags import spectrum, star, tag

@@ -14,8 +14,8 @@ from more_itertools import chunked
 
 from rochelobe.broker.state.entries import Key
 from rochelobe.models import classify_light_curves
-from rochelobe.models.retraining.morphology_stars import read_stars
-from rochelobe.models.retraining.morphology_views import sparse_view
+from rochelobe.models.retraining.morphology.stars import read_stars
+from rochelobe.models.retraining.morphology.views import sparse_view
 from rochelobe.models.simulation.alerts import encode_ztf_alert, ztf_alerts
 from rochelobe.models.simulation.observing import censor
 from tests.benchmarks.services import DATA, servers

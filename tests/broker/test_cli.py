@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from rochelobe.broker.cli import app
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from rochelobe.schemas.spectrum_alert import encode_spectrum
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.alerts import simulated_alerts, simulated_spectrum, ztf_message, ztf_row
 from tests.support.archives import tarball
 from tests.support.installation import ROCHELOBE, rochelobe, wait_for

@@ -13,9 +13,9 @@ from rochelobe.broker.outage import patience
 from rochelobe.broker.state.decisions import has_grown
 from rochelobe.broker.stream.rescore import rescore
 from rochelobe.filters.gate import why_not_searchable
-from rochelobe.schemas.history import light_curve
-from rochelobe.schemas.tags import WITHDRAWALS, decode_tag
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES, WITHDRAWALS
+from rochelobe.schemas.tags import decode_tag
 from tests.faults import victim, workload
 from tests.support.installation import Installation, wait_for, work_through
 from tests.support.web import Registry, web_server

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rochelobe.filters import dips
+from rochelobe.filters.search import dips
 
 
 def power(days, signal, frequencies):

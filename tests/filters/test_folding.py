@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rochelobe.filters.folding import fold, measure_orbit
-from rochelobe.filters.period_search import search_periods
-from rochelobe.filters.series import prepare
+from rochelobe.filters.search.folding import fold, measure_orbit
+from rochelobe.filters.search.periods import search_periods
+from rochelobe.filters.search.series import prepare
 from rochelobe.schemas.light_curve import MJD_ZERO_JD
 from tests.support.light_curves import CONTACT, DETACHED, ECCENTRIC, MINIMUM_MJD, eclipses, observed
 

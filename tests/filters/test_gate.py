@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rochelobe.filters.gate import why_not_covered, why_not_searchable
-from rochelobe.filters.period_search import search_periods
-from rochelobe.filters.series import MAX_SPAN_DAYS, prepare
-from rochelobe.schemas.times import barycentric_mjd
+from rochelobe.filters.search.periods import search_periods
+from rochelobe.filters.search.series import MAX_SPAN_DAYS, prepare
+from rochelobe.schemas.astro.times import barycentric_mjd
 from tests.support.light_curves import ALGOL, CONTACT, observed
 
 CURVE = observed(CONTACT, 0.37, epochs=100)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rochelobe.filters import kernel
+from rochelobe.filters.search import kernel
 
 
 def test_a_cached_loop_follows_a_change_to_one_that_it_calls_in_another_file(tmp_path):

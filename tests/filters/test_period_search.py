@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rochelobe.filters import periodogram
-from rochelobe.filters.dips import find_dips
-from rochelobe.filters.eclipse_fit import sine
-from rochelobe.filters.least_squares import inverse_diagonal, solve
-from rochelobe.filters.period_search import search_periods
-from rochelobe.filters.series import prepare
+from rochelobe.filters.search import periodogram
+from rochelobe.filters.search.dips import find_dips
+from rochelobe.filters.search.eclipse_fit import sine
+from rochelobe.filters.search.least_squares import inverse_diagonal, solve
+from rochelobe.filters.search.periods import search_periods
+from rochelobe.filters.search.series import prepare
 from tests.filters import oracle
 from tests.support.light_curves import ALGOL, CONTACT, DETACHED, ECCENTRIC, as_alerts, drift_turns, eclipses, observed
 

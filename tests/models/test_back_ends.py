@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from rochelobe.models.morphology_model import BATCH_SIZE, import_keras, load_model, predict
+from rochelobe.models.morphology.model import BATCH_SIZE, import_keras, load_model, predict
 
 
 def test_the_shipped_networks_answer_alike_on_tensorflow_and_jax(tmp_path):

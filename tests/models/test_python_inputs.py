@@ -17,7 +17,7 @@ from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.inputs import objects_in
 from rochelobe.schemas.light_curve import LightCurve, mag_to_njy
 from rochelobe.schemas.spectrum import Spectrum
-from rochelobe.schemas.tables import read_table
+from rochelobe.schemas.tables.reading import read_table
 from tests.support.alerts import simulated_spectrum
 from tests.support.exports import PERIOD_DAYS, assert_same_curve, total_magnitudes
 

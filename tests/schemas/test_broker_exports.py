@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.archives import Member
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.files import read_file
-from rochelobe.schemas.history import light_curve, merge
+from rochelobe.schemas.history import merge
 from rochelobe.schemas.light_curve import njy_to_mag
 from tests.support import exports
 from tests.support.alerts import read_one, rubin_message, ztf_message

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rochelobe.schemas.alert import read_histories
+from rochelobe.schemas.alerts.alert import read_histories
+from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.history import History, light_curve, merge
+from rochelobe.schemas.history import History, merge
 from rochelobe.schemas.light_curve import njy_to_mag
 from tests.support.alerts import read_one, rubin_message, ztf_limit, ztf_message, ztf_row
 

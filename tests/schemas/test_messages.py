@@ -12,14 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rochelobe.filters.triage import Skip, triage
-from rochelobe.schemas import rubin, ztf
-from rochelobe.schemas.alert import Alert
-from rochelobe.schemas.avro_container import MAX_INFLATED_BYTES, read_blocks, split_blocks
-from rochelobe.schemas.avro_projection import Projection, Wanted, text_code
+from rochelobe.schemas.alerts import rubin, ztf
+from rochelobe.schemas.alerts.alert import Alert
+from rochelobe.schemas.alerts.messages import MAX_MESSAGE_BYTES, decode
+from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.avro.container import MAX_INFLATED_BYTES, read_blocks, split_blocks
+from rochelobe.schemas.avro.projection import Projection, Wanted, text_code
+from rochelobe.schemas.avro.writing import own_writer
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.history import light_curve, merge
-from rochelobe.schemas.messages import MAX_MESSAGE_BYTES, decode
-from rochelobe.schemas.own_avro import write_container
+from rochelobe.schemas.history import merge
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.spectrum_alert import encode_spectrum
 from tests.support.alerts import (
@@ -190,9 +191,9 @@ _REFUSED = {
         "inflates to over",
     ),
     "oversize": (lambda: bytes(MAX_MESSAGE_BYTES + 1), "over the limit"),
-    "spectrum grid": (lambda: write_container("spectrum_alert", {"spectrum_id": "x", "flux": bytes(8)}), "wavelength"),
+    "spectrum grid": (lambda: own_writer("spectrum_alert")({"spectrum_id": "x", "flux": bytes(8)}), "wavelength"),
     "spectrum version": (
-        lambda: write_container("spectrum_alert", {"spectrum_id": "x", "flux": b"", "format_version": 2}),
+        lambda: own_writer("spectrum_alert")({"spectrum_id": "x", "flux": b"", "format_version": 2}),
         "format_version 2",
     ),
 }
@@ -251,5 +252,5 @@ def test_a_spectrum_survives_the_wire(wavelength):
 
 def test_ivar_masks_a_spectrum():
     arrays = {"flux": np.ones(2, "<f4").tobytes(), "ivar": np.array([0, 1], "<f4").tobytes()}
-    message = write_container("spectrum_alert", {"spectrum_id": "x", "loglam_start": 3.6, "loglam_step": 1e-4} | arrays)
+    message = own_writer("spectrum_alert")({"spectrum_id": "x", "loglam_start": 3.6, "loglam_step": 1e-4} | arrays)
     np.testing.assert_array_equal(read_one(message).flux, [np.nan, 1])

@@ -3,9 +3,10 @@ import pytest
 
 from rochelobe.broker.rubin_schemas import schema_source
 from rochelobe.filters.triage import Skip, triage
-from rochelobe.schemas.history import light_curve, merge
-from rochelobe.schemas.messages import decode
-from rochelobe.schemas.times import DAY_S, barycentric_mjd
+from rochelobe.schemas.alerts.messages import decode
+from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.astro.times import DAY_S, barycentric_mjd
+from rochelobe.schemas.history import merge
 from tests.support.alerts import RUBIN_ID, read_one, rubin_message, rubin_row
 
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rochelobe.schemas.spectral_grid import WAVELENGTH_ANGSTROM as GRID
-from rochelobe.schemas.spectral_grid import resample
+from rochelobe.schemas.astro.spectral_grid import WAVELENGTH_ANGSTROM as GRID
+from rochelobe.schemas.astro.spectral_grid import resample
 from rochelobe.schemas.spectrum import Spectrum
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rochelobe.schemas import spectrum_text
 from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.spectra import text_layouts
 from rochelobe.schemas.spectrum_files import read_spectra
 
 ROWS = [(f"{4000.5 + 2 * n}", f"{n + 1}.25e-16") for n in range(12)]
@@ -103,7 +103,7 @@ def test_a_refusal_names_its_cause(content, cause):
 
 
 def test_a_huge_file_is_refused_unread(monkeypatch):
-    monkeypatch.setattr(spectrum_text, "MAX_TEXT_BYTES", 100)
+    monkeypatch.setattr(text_layouts, "MAX_TEXT_BYTES", 100)
     with pytest.raises(UnreadableError, match="limit"):
         read(text())
 

@@ -12,13 +12,13 @@ from astropy.table import MaskedColumn, Table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rochelobe.schemas.catalogues import read_catalogue
+from rochelobe.schemas.astro.times import barycentric_mjd
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
-from rochelobe.schemas.lamost_catalogue import read_selection
 from rochelobe.schemas.light_curve import njy_to_mag
 from rochelobe.schemas.spectrum_files import read_spectra
-from rochelobe.schemas.tables import read_table
-from rochelobe.schemas.times import barycentric_mjd
+from rochelobe.schemas.tables.catalogues import read_catalogue
+from rochelobe.schemas.tables.lamost_catalogue import read_selection
+from rochelobe.schemas.tables.reading import read_table
 from rochelobe.schemas.verdicts import Unusable
 
 CLEAN = "object_id,mjd,band,mag,mag_err\n007,59000.25,g,15.5,0.02\nNA,59001.5,r,16.25,0.03\n007,59002.75,r,15.0,0.02\n"
@@ -317,7 +317,7 @@ def test_a_catalogue_matches_within_five_arcseconds_across_ra_zero_and_the_pole(
 
 
 def test_lamosts_catalogue_chooses_spectra_and_urls(tmp_path, monkeypatch):
-    monkeypatch.setattr("rochelobe.schemas.lamost_catalogue._PART_BYTES", 40)
+    monkeypatch.setattr("rochelobe.schemas.tables.lamost_catalogue._PART_BYTES", 40)
     path = tmp_path / "dr7.csv.gz"
     path.write_bytes(
         gzip.compress(b"obsid|snrg|snrr|class\n1|20|1|STAR\n2|1|2|STAR\n3|20|20|QSO\n4|-9999|30|Unknown\n")

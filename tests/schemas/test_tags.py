@@ -4,7 +4,7 @@ from dataclasses import fields
 import fastavro
 import pytest
 
-from rochelobe.schemas.own_avro import own_schema
+from rochelobe.schemas.avro.writing import own_schema
 from rochelobe.schemas.tags import Cause, decode_tag, encode_tag
 from rochelobe.schemas.verdicts import CvVerdict, LineEvidence, MorphologyVerdict
 

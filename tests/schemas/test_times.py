@@ -5,7 +5,7 @@ from astropy.coordinates import EarthLocation, SkyCoord
 from astropy.time import Time
 from astropy.utils import iers
 
-from rochelobe.schemas.times import DAY_S, barycentric_mjd, tai_minus_utc_s
+from rochelobe.schemas.astro.times import DAY_S, barycentric_mjd, tai_minus_utc_s
 
 
 @pytest.mark.parametrize(("ra_deg", "dec_deg"), [(0, 0), (90, 23.4), (270, 66.6), (359.9, -89.9)])

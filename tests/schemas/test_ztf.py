@@ -4,11 +4,12 @@ import pandas as pd
 import pytest
 
 from rochelobe.filters.triage import Skip, triage
+from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.astro.times import DAY_S, barycentric_mjd
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.history import Kind, light_curve, merge
+from rochelobe.schemas.history import EpochKind, merge
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, mag_to_njy, njy_to_mag
-from rochelobe.schemas.tables import read_table
-from rochelobe.schemas.times import DAY_S, barycentric_mjd
+from rochelobe.schemas.tables.reading import read_table
 from tests.support.alerts import JD, read_one, ztf_limit, ztf_message, ztf_row
 
 
@@ -120,7 +121,7 @@ def test_real_forced_photometry(data, version):
             if row["procstatus"] in ("0", "56") and 0 <= row["distnr"] <= 1.4
         ]
         epochs = read_one(path.read_bytes()).history().epochs
-        forced = epochs[epochs["band_and_kind"] % 16 == Kind.FORCED]
+        forced = epochs[epochs["band_and_kind"] % 16 == EpochKind.FORCED]
         assert forced["flux_njy"] == pytest.approx([flux for flux in expected if flux > 0], rel=1e-6)
         checked += len(rows)
     assert checked

@@ -10,8 +10,8 @@ from rochelobe.models import classify_spectra
 from rochelobe.models.simulation.alerts import encode_ztf_alert, ztf_alerts
 from rochelobe.models.simulation.sky import simulate_sky
 from rochelobe.models.simulation.spectra import simulate_spectra
+from rochelobe.schemas.alerts.messages import decode
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.messages import decode
 
 JD = 2459000.75
 

@@ -59,7 +59,7 @@ class Installation:
         self.configure(**settings)
         create_topics(self.config)
         self.create_topic(self.alerts_topic)
-        for topic in [*dict(self.config.topics).values(), *self.config.filter_topics.values()] if is_embedded else ():
+        for topic in [*self.config.topics.values(), *self.config.filter_topics.values()] if is_embedded else ():
             self.create_topic(topic)
 
     def configure(self, **settings):

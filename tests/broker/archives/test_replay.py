@@ -10,8 +10,8 @@ from rochelobe.broker.archives.replay import ReplayOptions, replay
 from rochelobe.broker.archives.replay_progress import ReplayProgress
 from rochelobe.broker.archives.sources import Sources
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.lamost_catalogue import read_selection
 from rochelobe.schemas.spectrum_alert import encode_spectrum
+from rochelobe.schemas.tables.lamost_catalogue import read_selection
 from tests.support.alerts import read_one, simulated_spectrum, ztf_message
 from tests.support.archives import tarball
 from tests.support.installation import wait_for, work_through

@@ -15,10 +15,10 @@ from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.rescore import rescore
 from rochelobe.models.simulation.alerts import encode_ztf_alert, ztf_alerts
 from rochelobe.models.simulation.observing import censor
+from rochelobe.schemas.astro.positions import direction
+from rochelobe.schemas.astro.times import barycentric_mjd
 from rochelobe.schemas.light_curve import LightCurve, mag_to_njy
-from rochelobe.schemas.sky import direction
 from rochelobe.schemas.spectrum_alert import encode_spectrum
-from rochelobe.schemas.times import barycentric_mjd
 from tests.support.alerts import simulated_spectrum
 
 PERIOD_DAYS = 0.0731

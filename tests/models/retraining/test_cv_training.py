@@ -10,11 +10,12 @@ from typer.testing import CliRunner
 
 from rochelobe.broker.cli import app
 from rochelobe.models.card import SHIPPED_MODELS, read_card
-from rochelobe.models.cv import classify_spectra
-from rochelobe.models.retraining import cv_paper, cv_training
-from rochelobe.models.retraining.cv_library import read_examples
-from rochelobe.models.retraining.cv_samples import N_FOLDS, degraded, fold_of, real_stars
-from rochelobe.models.retraining.cv_survey import false_tags, threshold_for_rate
+from rochelobe.models.cv.spectra.classify import classify_spectra
+from rochelobe.models.retraining.cv import training
+from rochelobe.models.retraining.cv.library import read_examples
+from rochelobe.models.retraining.cv.samples import N_FOLDS, degraded, fold_of, real_stars
+from rochelobe.models.retraining.cv.survey import false_tags, threshold_for_rate
+from rochelobe.models.retraining.papers import boosters
 from rochelobe.models.simulation.spectra import simulate_spectra
 from rochelobe.schemas.errors import RochelobeError
 from tests.support.spectra import lamost_file
@@ -58,9 +59,9 @@ def table(archive):
 @pytest.fixture(scope="module")
 def small_training():
     with pytest.MonkeyPatch.context() as patch:
-        for settings in cv_training.BOOSTING.values():
+        for settings in training.BOOSTING.values():
             patch.setitem(settings, "num_iterations", 30)
-        patch.setitem(cv_paper.TABLE_2, "n_estimators", 8)
+        patch.setitem(boosters.TABLE_2, "n_estimators", 8)
         yield
 
 
@@ -119,7 +120,7 @@ def test_only_a_model_that_is_no_worse_is_promoted(model, table, tmp_path):
 
 
 def test_the_papers_recipe_searches_its_grid_and_serves(table, small_training, tmp_path, monkeypatch):
-    monkeypatch.setattr(cv_paper, "GRID", {"learning_rate": [0.001, 0.5]})
+    monkeypatch.setattr(boosters, "GRID", {"learning_rate": [0.001, 0.5]})
     retrain("cv", table, "--out", tmp_path, "--recipe", "paper", "--grid-search")
     settings = read_card(tmp_path, "cv").settings
     assert (settings["learning_rate"], settings["max_depth"], settings["num_leaves"]) == (0.5, 8, 40)
@@ -129,8 +130,8 @@ def test_the_papers_recipe_searches_its_grid_and_serves(table, small_training, t
 
 
 def test_the_comparison_scores_every_booster(table, small_training, tmp_path, monkeypatch):
-    boosters = list(cv_paper._boosters(0))
-    monkeypatch.setattr(cv_paper, "_boosters", lambda _: [(n, m.set_params(n_estimators=3)) for n, m in boosters])
+    found = list(boosters._boosters(0))
+    monkeypatch.setattr(boosters, "_boosters", lambda _: [(n, m.set_params(n_estimators=3)) for n, m in found])
     retrain("compare-boosters", table, "--out", tmp_path)
     figures = pd.read_csv(tmp_path / "cv-boosters.csv", index_col="model")
     assert {"LightGBM", "AdaBoost", "GBDT"} <= set(figures.index)

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from rochelobe.broker.cli import app
 from rochelobe.models.card import SHIPPED_MODELS, read_card
-from rochelobe.models.morphology import classify_light_curves, load_model
-from rochelobe.models.morphology_features import FOLD_BINS
-from rochelobe.models.retraining.morphology_networks import NETWORKS, build_classifier
-from rochelobe.models.retraining.morphology_stars import is_held_out, read_stars
+from rochelobe.models.morphology.classify import classify_light_curves, load_model
+from rochelobe.models.morphology.features import FOLD_BINS
+from rochelobe.models.retraining.morphology.networks import NETWORKS, build_classifier
+from rochelobe.models.retraining.morphology.stars import is_held_out, read_stars
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import njy_to_mag
 from tests.support.light_curves import ALGOL, CONTACT, DETACHED, observed, rr_lyrae

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rochelobe.filters.gate import MIN_DETECTIONS
-from rochelobe.models.retraining import morphology_views as views
-from rochelobe.models.retraining.morphology_comparison import folded_trial
+from rochelobe.models.retraining.morphology import views
+from rochelobe.models.retraining.papers.network_comparison import folded_trial
 from tests.support.light_curves import CONTACT, DETACHED, MINIMUM_MJD, observed
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from rochelobe.models.retraining.paper_networks import PAPER_NETWORKS
+from rochelobe.models.retraining.papers.networks import PAPER_NETWORKS
 
 
 @pytest.mark.parametrize(("name", "published"), [("model4", 125_410), ("model6", 470_274)])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from rochelobe.models.simulation.binaries import draw_binary, library, library_binary
 from rochelobe.schemas.light_curve import njy_to_mag
-from rochelobe.schemas.verdicts import MORPHOLOGIES
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
 SYSTEMS = library()
 ROWS = st.integers(0, len(SYSTEMS["label"]) - 1)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from rochelobe.models.simulation.cadences import RUBIN, ZTF, draw_cadence
 from rochelobe.models.simulation.observing import censor, observe, observe_like
 from rochelobe.models.simulation.sky import draw_star
+from rochelobe.schemas.astro.times import barycentric_mjd
 from rochelobe.schemas.light_curve import LightCurve
-from rochelobe.schemas.times import barycentric_mjd
 
 
 def observed(seed, kind, r_mag=15, survey=ZTF):

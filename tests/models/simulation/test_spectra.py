@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rochelobe.models.simulation.spectra import simulate_spectra
 from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS, level_at, sketched_star
 from rochelobe.models.simulation.spectrographs import blur, fibre_survey, long_slit, prism
-from rochelobe.schemas.spectral_grid import N_PIXELS, PIXEL_KM_S, pixel_of
+from rochelobe.schemas.astro.spectral_grid import N_PIXELS, PIXEL_KM_S, pixel_of
 
 
 def test_a_seed_gives_one_sky_whatever_the_count():

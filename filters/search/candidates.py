@@ -1,0 +1,146 @@
+"""Describe each candidate period by how well eclipses, and how well a smooth wave, fit its fold."""
+
+import numpy as np
+
+from rochelobe.filters.search import eclipse_fit as fit
+from rochelobe.filters.search.eclipse_fit import Fold, f4, fit_eclipses, sine
+from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.least_squares import dot, solve
+from rochelobe.filters.search.series import Series
+from rochelobe.schemas.arrays import Floats, Floats32, Ints
+
+HARMONICS = 6
+OUTLIER_SIGMAS = 3.5
+COVERAGE_BINS = 20
+WIDTH_PER_BOX = 1.1  # a bell's half-width for the box that it resembles
+
+CANDIDATE = np.dtype(
+    [
+        ("frequency", "f8"),  # orbits a day
+        ("model", "f8", fit.PARAMETERS),  # indexed by the names in eclipse_fit
+        ("errors", "f8", fit.PARAMETERS),
+        ("extremes", "f8", 3),  # the fitted flux at the primary minimum, the secondary one and the maximum between
+        ("robust_variance", "f8"),  # of the residuals from the eclipses, outliers discounted
+        ("variance", "f8"),
+        ("absolute_residual", "f8"),
+        ("residual_correlation", "f8"),  # between successive epochs
+        ("in_primary", "f8"),  # effective numbers of epochs
+        ("in_secondary", "f8"),
+        ("primary_misfit", "f8"),  # mean squared residual within the eclipse
+        ("eclipses_seen", "f8"),  # separate ones, each with an epoch that is clearly faint
+        ("eclipses_denied", "f8"),  # epochs in eclipse that are far too bright
+        ("stray_dips", "f8"),
+        ("stray_flares", "f8"),
+        ("coverage", "f8"),  # share of the phase bins with an epoch
+        ("clumping", "f8", 2),  # of the epochs in phase, once and twice a turn: near 1 at an alias of the cadence
+        ("harmonics", "f8", 2 * HARMONICS),  # cosine and sine amplitudes in turn, about the primary minimum
+        ("harmonic_variance", "f8"),
+        ("harmonic_absolute_residual", "f8"),
+    ]
+)
+
+
+def describe(series: Series, flux: Floats32, dips: np.ndarray) -> tuple[np.ndarray, Floats32]:
+    """Two of `CANDIDATE` for each of `dips`, at half its period and at the whole, and the bands' gains for each."""
+    candidates, gains = np.zeros(2 * len(dips), CANDIDATE), np.ones((2 * len(dips), series.n_bands), f4)
+    _describe(series.days, flux, series.weight, series.band, dips, candidates, gains)
+    return candidates, gains
+
+
+@kernel
+def _describe(
+    days: Floats,
+    flux: Floats32,
+    weight: Floats32,
+    band: Ints,
+    dips: np.ndarray,
+    candidates: np.ndarray,
+    gains: Floats32,
+) -> None:
+    work, slopes = np.zeros((6, len(days)), np.float32), np.zeros((fit.PARAMETERS, len(days)), np.float32)
+    turns, span_share, aligned, phase, residual, trust = work[0], work[1], work[2], work[3], work[4], work[5]
+    waves = np.zeros((2 * HARMONICS + 1, len(days)), np.float32)
+    for i in range(len(days)):
+        span_share[i] = days[i] / (days[-1] - days[0])
+    for row in range(len(candidates)):
+        candidate, dip, times = candidates[row], dips[row // 2], 2 - row % 2
+        frequency, model = times * dip["frequency"], candidate["model"]
+        model[fit.PHASE], model[fit.SEPARATION] = times * dip["phase"], 0.5
+        model[fit.LOG_WIDTH] = np.log(min(WIDTH_PER_BOX * times * dip["width"], fit.MAX_WIDTH))
+        fold = Fold(turns, span_share, aligned, weight, band, gains[row], phase, residual, trust, slopes)
+        for i in range(len(days)):
+            turns[i] = days[i] * frequency - np.floor(days[i] * frequency)
+            aligned[i] = flux[i]
+        candidate["robust_variance"] = fit_eclipses(fold, model, candidate["errors"])
+        candidate["frequency"] = frequency + model[fit.DRIFT] / (days[-1] - days[0])
+        _measure_extremes(model, candidate["extremes"])
+        _measure_residuals(days, fold, candidate)
+        _fit_harmonics(fold, waves, candidate)
+
+
+@kernel
+def _measure_extremes(model: Floats, extremes: Floats) -> None:
+    separation = model[fit.SEPARATION]
+    for index, phase in enumerate((0.0, separation, separation / 2 + (0.5 if separation < 0.5 else 0.0))):
+        extremes[index] = max(fit.model_flux(model, phase), fit.FAINTEST_FLUX)
+
+
+@kernel
+def _measure_residuals(days: Floats, fold: Fold, candidate: np.void) -> None:
+    model, count = candidate["model"], len(days)
+    noise, width = np.sqrt(candidate["robust_variance"]), np.exp(model[fit.LOG_WIDTH])
+    last_dip_day, filled = -1e9, 0
+    for i in range(count):
+        primary, secondary = -fold.slopes[fit.PRIMARY, i], -fold.slopes[fit.SECONDARY, i]
+        dip = model[fit.PRIMARY] * primary + model[fit.SECONDARY] * secondary
+        scaled = fold.residual[i] * np.sqrt(fold.weight[i])
+        candidate["absolute_residual"] += abs(scaled) / count
+        candidate["in_primary"] += primary
+        candidate["in_secondary"] += secondary
+        candidate["primary_misfit"] += primary * scaled * scaled
+        filled |= 1 << (int((fold.phase[i] + 1) * COVERAGE_BINS) % COVERAGE_BINS)
+        in_eclipse = dip > 2 * noise
+        if in_eclipse and fold.residual[i] < dip / 2:
+            candidate["eclipses_seen"] += (days[i] - last_dip_day) * candidate["frequency"] > 2 * width
+            last_dip_day = days[i]
+        elif in_eclipse and scaled > 2 * noise:
+            candidate["eclipses_denied"] += 1
+        if not in_eclipse:
+            candidate["stray_dips"] += scaled < -OUTLIER_SIGMAS * noise
+            candidate["stray_flares"] += scaled > OUTLIER_SIGMAS * noise
+    for j in range(COVERAGE_BINS):
+        candidate["coverage"] += (filled >> j & 1) / COVERAGE_BINS
+    candidate["primary_misfit"] /= candidate["in_primary"] + 1
+    candidate["variance"] = dot(fold.residual, fold.residual, fold.weight) / count + fit.MIN_VARIANCE
+    lagged = dot(fold.residual[1:], fold.residual[:-1], fold.trust[1:])
+    candidate["residual_correlation"] = lagged / count / candidate["robust_variance"]
+
+
+@kernel
+def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
+    count, terms = len(fold.flux), 2 * HARMONICS
+    stiffness = np.zeros(terms + 1)
+    stiffness[terms] = 1e-3
+    noise_share = candidate["variance"] / (dot(fold.flux, fold.flux, fold.weight) / count + fit.MIN_VARIANCE)
+    for i in range(count):
+        waves[terms, i] = 1
+    for term in range(terms):
+        harmonic, quarter = f4(term // 2 + 1), f4(0.25 * (1 - term % 2))
+        stiffness[term] = noise_share * harmonic * harmonic / 4
+        for i in range(count):
+            waves[term, i] = sine(harmonic * fold.phase[i] + quarter)
+        if term < 2 * len(candidate["clumping"]):
+            mean = dot(waves[term], waves[terms], fold.weight) / count
+            candidate["clumping"][term // 2] += mean * mean
+    solution = solve(waves, fold.flux, fold.trust, stiffness, np.zeros(terms + 1))
+    for term in range(terms + 1):
+        amplitude = f4(solution[terms + 1, term])
+        if term < terms:
+            candidate["harmonics"][term] = amplitude
+        for i in range(count):
+            fold.flux[i] -= amplitude * waves[term, i]
+    candidate["harmonic_variance"] = dot(fold.flux, fold.flux, fold.weight) / count + fit.MIN_VARIANCE
+    absolute = f4(0)
+    for i in range(count):
+        absolute += abs(fold.flux[i]) * np.sqrt(fold.weight[i])
+    candidate["harmonic_absolute_residual"] = absolute / count

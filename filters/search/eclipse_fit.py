@@ -1,0 +1,204 @@
+"""Fit a fold with two bell-shaped eclipses and an ellipsoidal wave, refining its frequency and the bands' levels.
+
+flux = level - primary * bell(phase / width) - secondary * bell((phase - separation) / width) - wave * cos(4 pi phase)
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.least_squares import dot, inverse_diagonal, solve
+from rochelobe.schemas.arrays import Floats, Floats32, Ints
+
+LEVEL, PRIMARY, SECONDARY, WAVE, PHASE, DRIFT, SEPARATION, LOG_WIDTH = range(8)
+PARAMETERS = 8
+ITERATIONS = 8
+SECONDARY_SEARCH_ITERATION = 2
+ALIGNING_ITERATIONS = (1, 3, 5)
+MIN_WIDTH, MAX_WIDTH = 0.003, 0.5  # from mid-eclipse to last contact, in turns
+OUTLIER_FREEDOM = 5.0  # of the Student's t distribution of the residuals
+SHAPE_ERROR = 0.1  # of the depth: no real eclipse is exactly a bell
+SEPARATION_SPREAD = 0.01
+ECCENTRIC_MARGIN = 14.0  # in chi-squared, by which a secondary eclipse must prefer another phase to one half
+SECONDARY_BINS = 256
+MAX_GAIN_STEP = 0.3
+MIN_VARIANCE = 1e-8
+FAINTEST_FLUX = 0.01  # of the maximum: depths are reported to 5 magnitudes
+
+f4 = np.float32
+
+
+class Fold(NamedTuple):
+    """The epochs, and the working arrays that a fit leaves filled."""
+
+    turns: Floats32  # phase at the starting frequency
+    span_share: Floats32  # time as a share of the span, from its middle
+    flux: Floats32  # with the fitted gains applied
+    weight: Floats32
+    band: Ints
+    gains: Floats32  # one a band
+    phase: Floats32  # from the primary minimum, -0.5 to 0.5
+    residual: Floats32
+    trust: Floats32  # the weight, lowered for outliers
+    slopes: Floats32  # of the model, one row a parameter
+
+
+@kernel
+def sine(turns: np.float32) -> np.float32:
+    """sin(2 pi turns) to 0.001, in a form that the compiler vectorises."""
+    x = turns - np.floor(turns + f4(0.5))
+    parabola = f4(8) * x - f4(16) * x * abs(x)
+    return parabola * (f4(0.775) + f4(0.225) * abs(parabola))  # type: ignore[no-any-return]
+
+
+@kernel
+def model_flux(model: Floats, phase: float) -> float:
+    """The fitted flux, in units of the bands' levels, at a phase from the primary minimum."""
+    flux = 1 + model[LEVEL] - model[WAVE] * np.cos(4 * np.pi * phase)
+    for depth, away in ((model[PRIMARY], phase), (model[SECONDARY], phase - model[SEPARATION])):
+        flux -= depth * max(1 - ((away - np.rint(away)) * np.exp(-model[LOG_WIDTH])) ** 2, 0.0) ** 3
+    return float(flux)
+
+
+@kernel
+def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
+    """Improve `model` in place from a rough phase and width, fill its `errors`, and return the residual variance."""
+    spread = np.sqrt(dot(fold.flux, fold.flux, fold.weight) / len(fold.flux) + MIN_VARIANCE)
+    stiffness, pull = np.zeros(PARAMETERS), np.zeros(PARAMETERS)
+    usual_separation, variance = 0.5, spread * spread
+    for iteration in range(ITERATIONS):
+        if iteration == SECONDARY_SEARCH_ITERATION:
+            _put_deeper_first(model, errors)
+            _evaluate(fold, model)
+            usual_separation = _place_secondary(fold, model, variance)
+        _evaluate(fold, model)
+        variance = _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
+        if iteration in ALIGNING_ITERATIONS:
+            _align_bands(fold)
+        # Depths are drawn towards zero. Phase, drift and width are only held to steps over which the model is linear.
+        width = np.exp(model[LOG_WIDTH])
+        reach = (10 * spread, 10 * spread, 6 * spread, spread / 2, width / 5, width / 2, SEPARATION_SPREAD, 0.25)
+        for p in range(PARAMETERS):
+            stiffness[p] = variance / (reach[p] * reach[p])
+            pull[p] = -model[p] if p <= WAVE else 0.0
+        pull[SEPARATION] = usual_separation - model[SEPARATION]
+        solution = solve(fold.slopes, fold.residual, fold.trust, stiffness, pull)
+        for p in range(PARAMETERS):
+            model[p] += clip(solution[PARAMETERS, p], -2 * reach[p], 2 * reach[p])
+        model[LOG_WIDTH] = clip(model[LOG_WIDTH], np.log(MIN_WIDTH), np.log(MAX_WIDTH))
+    for p in range(PARAMETERS):
+        errors[p] = np.sqrt(abs(variance * inverse_diagonal(solution, p)))
+    _put_deeper_first(model, errors)
+    _evaluate(fold, model)
+    return _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
+
+
+@kernel
+def _put_deeper_first(model: Floats, errors: Floats) -> None:
+    if model[SECONDARY] > model[PRIMARY]:
+        model[PRIMARY], model[SECONDARY] = model[SECONDARY], model[PRIMARY]
+        errors[PRIMARY], errors[SECONDARY] = errors[SECONDARY], errors[PRIMARY]
+        model[PHASE] += model[SEPARATION]
+        model[SEPARATION] = 1 - model[SEPARATION]
+
+
+@kernel
+def clip(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
+
+
+@kernel
+def _evaluate(fold: Fold, model: Floats) -> None:
+    """Fill the phases, residuals and slopes. Short loops over few arrays are the ones that vectorise."""
+    level, primary, secondary, wave = f4(model[LEVEL]), f4(model[PRIMARY]), f4(model[SECONDARY]), f4(model[WAVE])
+    start, drift, sharpness = f4(model[PHASE]), f4(model[DRIFT]), f4(np.exp(-model[LOG_WIDTH]))
+    phase, slopes, span_share, residual = fold.phase, fold.slopes, fold.span_share, fold.residual
+    for i in range(len(phase)):
+        turns = fold.turns[i] + drift * span_share[i] - start
+        phase[i] = turns - np.floor(turns + f4(0.5))
+    for i in range(len(phase)):
+        slopes[WAVE, i] = -sine(f4(2) * phase[i] + f4(0.25))
+        slopes[LEVEL, i] = 1
+    # The rows for phase and drift hold each bell's slope against its width until they are needed themselves.
+    _bell(phase, f4(0), sharpness, primary, slopes[PRIMARY], slopes[PHASE], slopes[LOG_WIDTH])
+    _bell(phase, f4(model[SEPARATION]), sharpness, secondary, slopes[SECONDARY], slopes[SEPARATION], slopes[DRIFT])
+    for i in range(len(phase)):
+        slopes[LOG_WIDTH, i] += slopes[DRIFT, i]
+    for i in range(len(phase)):
+        slopes[PHASE, i] += slopes[SEPARATION, i] - f4(4 * np.pi) * wave * sine(f4(2) * phase[i])
+    for i in range(len(phase)):
+        slopes[DRIFT, i] = -span_share[i] * slopes[PHASE, i]
+    for i in range(len(phase)):
+        shape = primary * slopes[PRIMARY, i] + secondary * slopes[SECONDARY, i] + wave * slopes[WAVE, i]
+        residual[i] = fold.flux[i] - level - shape
+
+
+@kernel
+def _bell(
+    phase: Floats32,
+    centre: np.float32,
+    sharpness: np.float32,
+    depth: np.float32,
+    by_depth: Floats32,
+    by_centre: Floats32,
+    by_log_width: Floats32,
+) -> None:
+    """The slopes of -depth * (1 - u^2)^3, where u is the distance from the centre in widths."""
+    for i in range(len(phase)):
+        away = phase[i] - centre
+        u = (away - np.floor(away + f4(0.5))) * sharpness
+        inside = f4(1) - u * u
+        inside = inside if inside > f4(0) else f4(0)
+        flank = f4(-6) * depth * u * inside * inside
+        by_depth[i], by_centre[i], by_log_width[i] = -inside * inside * inside, flank * sharpness, flank * u
+
+
+@kernel
+def _weigh(fold: Fold, model: Floats, variance: float, doubt_outliers: bool) -> float:
+    """Fill `trust`, and return the variance of the trusted residuals."""
+    doubt = f4(1 / OUTLIER_FREEDOM if doubt_outliers else 0.0)
+    misfit, noise = f4(SHAPE_ERROR * model[PRIMARY]), f4(variance)
+    for i in range(len(fold.weight)):
+        weight, residual, allowance = fold.weight[i], fold.residual[i], misfit * fold.slopes[PRIMARY, i]
+        surprise = weight * residual * residual / (noise + weight * allowance * allowance)
+        fold.trust[i] = weight * (f4(1) + doubt) / (f4(1) + doubt * surprise)
+    return dot(fold.residual, fold.residual, fold.trust) / len(fold.weight) + MIN_VARIANCE
+
+
+@kernel
+def _align_bands(fold: Fold) -> None:
+    excess, total = np.zeros(len(fold.gains)), np.zeros(len(fold.gains))
+    for i in range(len(fold.band)):
+        excess[fold.band[i]] += fold.trust[i] * fold.residual[i]
+        total[fold.band[i]] += fold.trust[i] * (1 + fold.flux[i])
+    for band in range(len(excess)):
+        excess[band] = clip(excess[band] / (total[band] + 1), -MAX_GAIN_STEP, MAX_GAIN_STEP)
+        fold.gains[band] *= 1 - excess[band]
+    for i in range(len(fold.band)):
+        change = excess[fold.band[i]] * (1 + fold.flux[i])
+        fold.flux[i] -= change
+        fold.residual[i] -= change
+
+
+@kernel
+def _place_secondary(fold: Fold, model: Floats, variance: float) -> float:
+    """Move the secondary eclipse away from phase one half if the residuals have a clear dip elsewhere."""
+    depths, weights = np.zeros(2 * SECONDARY_BINS), np.zeros(2 * SECONDARY_BINS)
+    for i in range(len(fold.phase)):
+        j = int((fold.phase[i] + 1) * SECONDARY_BINS) % SECONDARY_BINS
+        depths[j + 1] -= fold.weight[i] * (fold.residual[i] + model[SECONDARY] * fold.slopes[SECONDARY, i])
+        weights[j + 1] += fold.weight[i]
+    for j in range(SECONDARY_BINS):
+        depths[j + 1] += depths[j]
+        weights[j + 1] += weights[j]
+    half = int(np.exp(model[LOG_WIDTH]) * SECONDARY_BINS / 2) + 1
+    best_gain, best_depth, separation = 0.0, 0.0, 0.5
+    for j in range(4 * half, SECONDARY_BINS - 4 * half + 1):
+        depth, weight = depths[j + half] - depths[j - half], weights[j + half] - weights[j - half] + 1
+        gain = depth * abs(depth) / weight / variance - (ECCENTRIC_MARGIN if 2 * j != SECONDARY_BINS else 0.0)
+        if gain > best_gain:
+            best_gain, best_depth, separation = gain, depth / weight, j / SECONDARY_BINS
+    if separation != 0.5:
+        model[SECONDARY], model[SEPARATION] = best_depth, separation
+    return separation

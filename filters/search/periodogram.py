@@ -1,0 +1,108 @@
+"""Frequencies at which a series may repeat: one FFT, then sums of its power over more and more harmonics."""
+
+import numpy as np
+import scipy.fft
+
+from rochelobe.filters.search.kernel import kernel
+from rochelobe.schemas.arrays import Floats, Floats32
+
+MIN_FREQUENCY = 0.01  # cycles a day
+MAX_FREQUENCY = 20.0  # the two eclipses of an orbit of 0.1 days
+MAX_HARMONIC_FREQUENCY = 16.0  # an eclipse of two hours has little power beyond
+SAMPLES_PER_PEAK = 3
+DOUBLINGS = 5  # sums of 1, 2, 4, 8 and 16 harmonics
+SAMPLES_PER_DAY = 30
+CENTRE_FREQUENCY = 8.5  # gridding is most exact around it
+COMBS = 16
+
+
+def power_spectrum(days: Floats, signal: Floats32) -> tuple[Floats32, float]:
+    """|sum of signal * exp(2 pi i f t)|^2 from zero to `MAX_FREQUENCY`, and the step in f. `days` must ascend.
+
+    The frequencies are dealt into interleaved combs, each a short FFT of the epochs turned by its own offset.
+    Short transforms side by side use the vector units, and take a quarter of the time of one long one.
+    """
+    padded_days = SAMPLES_PER_PEAK * max(days[-1] - days[0], 1.0)
+    teeth = scipy.fft.next_fast_len(int(SAMPLES_PER_DAY * padded_days / COMBS) + 1, real=True)
+    step = SAMPLES_PER_DAY / (teeth * COMBS)
+    centre_tooth = round(CENTRE_FREQUENCY / (step * COMBS))
+    grid = np.zeros((teeth, COMBS), np.complex64)
+    _spread(days, signal, centre_tooth * COMBS * step, step, grid)
+    power = np.empty((int(MAX_FREQUENCY / (step * COMBS)), COMBS), np.float32)
+    _square(scipy.fft.fft(grid, axis=0, overwrite_x=True).view(np.float32), centre_tooth, power)
+    return power.ravel(), step
+
+
+@kernel
+def harmonic_peaks(power: Floats32, step: float, count: int) -> Floats:
+    """The `count` best frequencies, best first, of each harmonic sum: one row a sum, zero where peaks ran out."""
+    peaks = np.zeros((DOUBLINGS, count))
+    # Element j holds the sum whose highest harmonic is at j, so that each sum only adds to the one before.
+    total = power[: int(MAX_HARMONIC_FREQUENCY / step)].copy()
+    for doubling in range(DOUBLINGS):
+        _add_odd_harmonics(power, doubling, total)
+        fine_step = step / 2**doubling
+        _find_peaks(total if doubling else power, int(MIN_FREQUENCY / fine_step) + 1, peaks[doubling])
+        for rank in range(count):
+            peaks[doubling, rank] *= fine_step
+    return peaks
+
+
+@kernel
+def _spread(days: Floats, signal: Floats32, centre: float, step: float, grid: np.ndarray) -> None:
+    """Share each epoch among four grid points with a cubic B-spline."""
+    turned = np.zeros(COMBS, np.complex64)
+    for i in range(len(days)):
+        day = days[i] - days[0]
+        angle, shift = -2 * np.pi * (centre * day - np.floor(centre * day)), -2 * np.pi * step * day
+        value, turn = signal[i] * complex(np.cos(angle), np.sin(angle)), complex(np.cos(shift), np.sin(shift))
+        for comb in range(COMBS):
+            turned[comb] = value
+            value *= turn
+        cell = int(day * SAMPLES_PER_DAY)
+        right = day * SAMPLES_PER_DAY - cell
+        left = 1 - right
+        shares = (left**3 / 6, 2 / 3 - right**2 * (1 - right / 2), 2 / 3 - left**2 * (1 - left / 2), right**3 / 6)
+        for tap in range(4):
+            row, share = (cell + tap) % len(grid), np.float32(shares[tap])
+            for comb in range(COMBS):
+                grid[row, comb] += share * turned[comb]
+
+
+@kernel
+def _square(real_and_imaginary: Floats32, centre_tooth: int, power: Floats32) -> None:
+    """Take the power, and undo the damping by the spline."""
+    for tooth in range(len(power)):
+        row = tooth - centre_tooth
+        angle = np.pi * abs(row) / len(real_and_imaginary)
+        sinc = 1 - angle**2 / 6 + angle**4 / 120
+        gain = np.float32(1 / sinc**8)
+        for comb in range(power.shape[1]):  # a constant count would be unrolled, and then not vectorised
+            real, imaginary = real_and_imaginary[row, 2 * comb], real_and_imaginary[row, 2 * comb + 1]
+            power[tooth, comb] = gain * (real * real + imaginary * imaginary)
+
+
+@kernel
+def _add_odd_harmonics(power: Floats32, doubling: int, total: Floats32) -> None:
+    """Turn sums of 2^(doubling - 1) harmonics into sums of 2^doubling."""
+    harmonics = 1 << doubling
+    for harmonic in range(1, harmonics, 2):
+        for j in range(len(total)):
+            total[j] += power[np.uint64((j * harmonic + harmonics // 2) >> doubling)]
+
+
+@kernel
+def _find_peaks(values: Floats32, first: int, positions: Floats) -> None:
+    heights = np.zeros(len(positions), np.float32)
+    lowest = heights[-1]
+    for j in range(first, len(values) - 2):
+        height = values[np.uint64(j)]
+        if height <= lowest or height <= values[j - 1] or height < values[j + 1]:
+            continue
+        place = len(positions) - 1
+        while place > 0 and heights[place - 1] < height:
+            heights[place], positions[place] = heights[place - 1], positions[place - 1]
+            place -= 1
+        before, after = height - values[j - 1], height - values[j + 1]
+        heights[place], positions[place] = height, j + (before - after) / (before + after) / 2
+        lowest = heights[-1]

@@ -1,0 +1,1 @@
+"""From a light curve's candidate orbits to its period and label."""

@@ -1,0 +1,71 @@
+"""One photometric alert, whichever survey sent it."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from more_itertools import map_reduce
+
+from rochelobe.schemas.astro.positions import sky_position
+from rochelobe.schemas.astro.times import DAY_S
+from rochelobe.schemas.avro.projection import Record
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.history import FIRST_MJD, LAST_MJD, Epochs, History, Position
+
+MAX_ID_LENGTH = 200
+MAX_DAYS_AHEAD = 7
+
+_UNIX_EPOCH_MJD = 40587
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Alert:
+    survey: str
+    object_id: str
+    alert_id: str
+    position: Position | None
+    is_asteroid: bool
+    has_total_flux: bool
+    has_reference_source: bool
+    record: Record
+    read_epochs: Callable[[Record], Epochs]  # put off, since triage drops two alerts in five
+
+    def history(self) -> History:
+        return read_histories([self])[self]
+
+
+def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
+    """Many alerts' rows are converted as one table, which costs little more than one alert's."""
+    histories = {}
+    for read_epochs, alike in map_reduce(alerts, lambda alert: alert.read_epochs).items():
+        epochs = read_epochs(replace(alike[0].record, rows=np.concatenate([alert.record.rows for alert in alike])))
+        is_usable = (epochs["time_s"] > 0) & (epochs["time_s"] < (_latest_mjd() - FIRST_MJD) * DAY_S)
+        ends = np.append(0, is_usable.cumsum())[np.cumsum([0, *(len(alert.record.rows) for alert in alike)])]
+        epochs = epochs[is_usable]
+        for alert, (start, end) in zip(alike, pairwise(ends.tolist()), strict=True):
+            histories[alert] = History(alert.survey, alert.object_id, alert.position, epochs[start:end])
+    return histories
+
+
+def _latest_mjd() -> float:
+    """A history keeps its latest epochs, so ones from the future would push out every real one."""
+    return min(_UNIX_EPOCH_MJD + time.time() / DAY_S + MAX_DAYS_AHEAD, LAST_MJD)
+
+
+def checked_id(value: object, name: str) -> str:
+    """An id as text that is safe in a key, a log line or a terminal."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    if not text or len(text) > MAX_ID_LENGTH or not text.isprintable() or "\N{REPLACEMENT CHARACTER}" in text:
+        raise UnreadableError(f"{name} must be 1 to {MAX_ID_LENGTH} printable characters, not {ascii(value)[:60]}")
+    return text
+
+
+def checked_position(mjd: float, ra_deg: float, dec_deg: float) -> Position:
+    if not FIRST_MJD <= mjd < _latest_mjd():
+        raise UnreadableError(f"the alert's time, MJD {mjd:.10g}, is before 1995 or in the future")
+    ra, dec = sky_position(ra_deg, dec_deg)
+    if ra is None or dec is None:
+        raise UnreadableError(f"the alert's position, RA {ra_deg:g} and Dec {dec_deg:g}, is not on the sky")
+    return Position(float(mjd), ra, dec)

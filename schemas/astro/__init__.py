@@ -1,0 +1,1 @@
+"""Times, positions and the spectral grid."""

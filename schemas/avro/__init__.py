@@ -1,0 +1,1 @@
+"""Avro containers, and the walk that picks fields out of their records."""

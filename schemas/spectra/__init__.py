@@ -1,0 +1,1 @@
+"""The layouts of spectrum files, FITS and text."""

@@ -1,0 +1,121 @@
+"""A frame's columns as values in our units, with messages that name the cell at fault."""
+
+from collections.abc import Callable, Container, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rochelobe.schemas.arrays import Bools, Floats, Ints
+from rochelobe.schemas.astro.positions import is_on_sky
+from rochelobe.schemas.astro.sexagesimal import sexagesimal_deg
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.tables.frames import BLANKS, numbers, texts
+from rochelobe.schemas.tables.headings import heading_of, note
+from rochelobe.schemas.tables.units import DEGREES_PER_HOUR, KNOWN_UNITS, UNITS_BY_COLUMN
+
+Parsed = tuple[Floats, Bools]  # the values, NaN where blank, and which cells are not valid
+
+
+class Columns:
+    """Each column is parsed once for all objects; a cell that is not valid spoils only its own object."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.names = frozenset(frame.columns)
+        self._blank: Floats = np.broadcast_to(np.nan, len(frame))
+        self._parsed: dict[tuple[str, object], Floats] = {}
+        self._faults: list[tuple[str, Bools, str]] = []
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def heading(self, name: str) -> str:
+        return heading_of(self.frame, name)
+
+    def place(self, row: int) -> str:
+        return f"{self.frame.index.name} {self.frame.index[row]}"
+
+    def scale(self, name: str) -> float:
+        """What turns the unit in a column's heading into ours. Other notes, as in "RA (J2000)", change nothing."""
+        unit, known = note(self.heading(name)).removeprefix("in ").rstrip("."), UNITS_BY_COLUMN.get(name)
+        if known is None or (name.startswith("mag") and len(unit) == 1):  # a band, as in "mag (H)"
+            return 1
+        if unit.lower() in KNOWN_UNITS - known.keys():
+            raise UnreadableError(f"{name} cannot be in {unit}")
+        return known.get(unit.lower(), 1)
+
+    def numbers(self, name: str, parse: Callable[["pd.Series[Any]"], Parsed] = numbers) -> Floats:
+        """Not to be changed. All NaN if there is no such column; cells that are not valid are left for `check`."""
+        if name not in self.names:
+            return self._blank
+        if (name, parse) not in self._parsed:
+            scale = self.scale(name)
+            values, is_invalid = parse(self.frame[name])
+            self._parsed[name, parse] = values if scale == 1 else values * scale
+            self.mark(name, is_invalid, "is not a value that this column can hold")
+        return self._parsed[name, parse]
+
+    def mark(self, name: str, is_wrong: Bools, complaint: str) -> None:
+        if is_wrong.any():
+            self._faults.append((name, is_wrong, complaint))
+
+    def check(self, rows: Ints, names: Container[str] | None = None) -> None:
+        """Raises UnreadableError for the first fault marked so far in these rows, and if given these columns."""
+        for name, is_wrong, complaint in self._faults:
+            if (names is None or name in names) and (wrong := rows[is_wrong[rows]]).size:
+                cell = ascii(texts(self.frame[name].iloc[wrong[:1]]).item()[:40])
+                raise UnreadableError(f"{self.place(wrong[0])}: {name} {cell} {complaint}")
+
+    @cached_property
+    def positions(self) -> tuple[Floats, Floats]:
+        """RA and Dec in degrees, from degrees or sexagesimal text. Both are NaN unless both are known."""
+        if "ra" not in self.names or "dec" not in self.names:
+            return self._blank, self._blank
+        ra_deg, dec_deg = self.numbers("ra", self._ra), self.numbers("dec", _declinations)
+        self.mark("ra", ~np.isnan(ra_deg) & ~is_on_sky(ra_deg, 0), "is not in degrees or in hours, minutes and seconds")
+        self.mark("dec", ~np.isnan(dec_deg) & ~is_on_sky(0, dec_deg), "is not in degrees")
+        is_known = is_on_sky(ra_deg, dec_deg)
+        return np.where(is_known, ra_deg, np.nan) % 360, np.where(is_known, dec_deg, np.nan)
+
+    def position(self, rows: Ints) -> tuple[float, float] | None:
+        """The last that `rows` give."""
+        ra_deg, dec_deg = self.positions
+        self.check(rows, ("ra", "dec"))
+        known = rows[np.isfinite(ra_deg[rows])]
+        return (float(ra_deg[known[-1]]), float(dec_deg[known[-1]])) if known.size else None
+
+    def _ra(self, column: "pd.Series[Any]") -> Parsed:
+        is_in_degrees = note(self.heading("ra")).lower() == "d:m:s"
+        return _angles(column, 1 if is_in_degrees else DEGREES_PER_HOUR, self.scale("ra"))
+
+
+def is_list(cell: object) -> bool:
+    return isinstance(cell, np.ndarray | list | tuple | pd.Series)
+
+
+def coded(codes: Mapping[str, float], otherwise: float | None = None) -> Callable[["pd.Series[Any]"], Parsed]:
+    """A parser of words, in any case. A word that `codes` lacks is not valid, unless it means `otherwise`."""
+
+    def parse(column: "pd.Series[Any]") -> Parsed:
+        index, words = pd.factorize(texts(column))
+        words = words.str.lower().str.replace(r"[.,]0+$", "", regex=True)
+        values = np.array([codes.get(word, np.nan if word in BLANKS else otherwise) for word in words], float)
+        return values[index], (np.isnan(values) & ~words.isin(BLANKS))[index]
+
+    return parse
+
+
+def _declinations(column: "pd.Series[Any]") -> Parsed:
+    return _angles(column, 1, 1)
+
+
+def _angles(column: "pd.Series[Any]", degrees_per_unit: int, scale: float) -> Parsed:
+    values, is_text = numbers(column)
+    if not is_text.any():
+        return values, is_text
+    index, spelt = pd.factorize(texts(column)[is_text])
+    values = values.copy()
+    values[is_text] = np.array([sexagesimal_deg(text, degrees_per_unit) / scale for text in spelt])[index]
+    return values, is_text & np.isnan(values)

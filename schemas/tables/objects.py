@@ -1,0 +1,127 @@
+"""Which rows of a table belong to which object. A wrong guess would split or merge stars, so doubt is an error."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rochelobe.schemas.arrays import Ints
+from rochelobe.schemas.astro.positions import direction, separation_deg
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.tables.columns import Columns, is_list
+from rochelobe.schemas.tables.frames import numbers, texts
+from rochelobe.schemas.tables.headings import spelling
+from rochelobe.schemas.tables.names import LOOSE_IDS, TIMES
+
+ARCHIVE_MATCH_ARCSEC = 1.5  # as ZTF itself associates detections
+MAX_SPREAD_ARCSEC = 5
+
+_FEW_ROWS = 12  # no star with fewer can be classified
+_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
+_ARCHIVE_ID = r"\d{15,16}"
+
+Groups = tuple[Ints, list[str]]  # for each row an index into the names, which are in order of first appearance
+
+
+def spectra_in(table: Columns, default_name: str) -> Iterator[tuple[str, Ints]]:
+    if "spectrum_id" in table:
+        return _split(_groups(table.frame["spectrum_id"]))
+    rows = len(table.frame)
+    if is_list(table.frame["flux"].iloc[0]) and rows > 1:
+        return _split((np.arange(rows), [f"{default_name} {row}" for row in table.frame.index]))
+    return _split((np.zeros(rows, int), [default_name]))
+
+
+def stars_in(table: Columns, default_name: str) -> Iterator[tuple[str, Ints]]:
+    groups = _groups(table.frame["object_id"]) if "object_id" in table else _loose_groups(table)
+    if groups is None:
+        _check_one_star(table)
+        groups = np.zeros(len(table.frame), int), [default_name]
+    elif _has_archive_ids(table, groups[1]):
+        groups = _joined_by_position(table, groups)
+    return _split(groups)
+
+
+def _split(groups: Groups) -> Iterator[tuple[str, Ints]]:
+    index, names = groups
+    return zip(names, np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1]), strict=True)
+
+
+def _groups(ids: "pd.Series[Any]") -> Groups:
+    index, found = pd.factorize(texts(ids).str.replace("\N{NO-BREAK SPACE}", " "))
+    names = found.tolist()
+    is_float = pd.api.types.is_float_dtype(ids)
+    largest_exact = 2.0 ** (np.finfo(ids.dtype.type).nmant + 1) if is_float else np.inf
+    for name in names:
+        if _ROUNDED_ID.fullmatch(name) or (is_float and abs(float(name or 0)) > largest_exact):
+            raise UnreadableError(f"the id {name} was rounded as a number, which can merge stars: save ids as text")
+    return index, [name.removesuffix(".0") for name in names] if is_float else names
+
+
+def _loose_groups(table: Columns) -> Groups | None:
+    """From a column such as `id` or `name`, unless it only numbers the rows."""
+    found = {name: _groups(table.frame[name]) for name in LOOSE_IDS if name in table}
+    found = {name: groups for name, groups in found.items() if groups[1] != [""] and not _numbers_rows(groups)}
+    if not found:
+        return None
+    (name, (index, names)), *others = found.items()
+    advice = "name the column of stars object_id, or delete it if all rows are one star"
+    for other, (other_index, _) in others:
+        if not np.array_equal(index, other_index):
+            raise UnreadableError(f"the columns {name} and {other} divide the rows differently: {advice}")
+    if len(names) >= _FEW_ROWS > np.bincount(index).max():
+        raise UnreadableError(f"the column {name} has {len(names)} values in {len(index)} rows: {advice}")
+    return index, names
+
+
+def _numbers_rows(groups: Groups) -> bool:
+    """Each row has its own value, and they differ only in their digits."""
+    index, names = groups
+    return 1 < len(names) == len(index) and pd.Index(names).str.replace(r"[-\d]+", "", regex=True).nunique() == 1
+
+
+def _check_one_star(table: Columns) -> None:
+    advice = "so they are not one star: name the column of stars object_id"
+    directions = direction(*table.positions)
+    if len(known := directions[np.isfinite(directions[:, 0])]):
+        spread_arcsec = 3600 * separation_deg(known, np.median(known, axis=0)).max()
+        if spread_arcsec > MAX_SPREAD_ARCSEC:
+            raise UnreadableError(f"its rows have no id and lie {spread_arcsec:.0f} arcseconds apart, {advice}")
+    if "mag" in table:
+        epochs = pd.DataFrame({name: numbers(table.frame[name])[0] for name in (*TIMES, "mag") if name in table})
+        if "band" in table:
+            epochs["band"] = pd.factorize(texts(table.frame["band"]))[0]
+        epochs = epochs.drop_duplicates()
+        if epochs.drop(columns="mag").duplicated(keep=False).sum() > max(_FEW_ROWS, 0.9 * len(epochs)):
+            raise UnreadableError(f"its rows have no id and give several magnitudes for each time and band, {advice}")
+
+
+def _has_archive_ids(table: Columns, names: list[str]) -> bool:
+    """The ZTF archive gives a star an id for each band and field."""
+    is_archive = "catflags" in table or spelling(table.heading("band")) in ("filtercode", "filterid")
+    return is_archive and len(names) > 1 and all(re.fullmatch(_ARCHIVE_ID, name) for name in names)
+
+
+def _joined_by_position(table: Columns, groups: Groups) -> Groups:
+    """Each star takes the lowest of its ids."""
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    index, names = groups
+    centres = pd.DataFrame(direction(*table.positions)).groupby(index).median().to_numpy()
+    if not np.isfinite(centres).all():
+        table.check(np.arange(len(index)), ("ra", "dec"))
+        raise UnreadableError(
+            "the ZTF archive gives one star an oid for each band and field, and without ra and dec they cannot be "
+            "joined: keep those columns, or add a column object_id"
+        )
+    # Ids at the very same position are one point, which keeps the number of pairs in bounds.
+    points, point_of_id = np.unique(centres, axis=0, return_inverse=True)
+    tree = KDTree(points)
+    pairs = tree.sparse_distance_matrix(tree, np.radians(ARCHIVE_MATCH_ARCSEC / 3600), output_type="coo_matrix")
+    star_of_id = connected_components(pairs.astype(bool), directed=False)[1][point_of_id]
+    lowest_id = pd.Series(numbers(pd.Series(names))[0]).groupby(star_of_id).transform("idxmin").to_numpy()
+    index, lowest = pd.factorize(lowest_id[index])
+    return index, [names[position] for position in lowest]

@@ -1,0 +1,107 @@
+"""Astropy tables, pandas frames and plain arrays, as the same frame that a file gives."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.tables.broker_exports import frame_of_records, is_nested
+from rochelobe.schemas.tables.headings import Vocabulary, spelling
+
+_MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
+_UNNAMED_TIMES = ("time", "date", "datetime", "utc", "obstime", "dateobs", "timebincenter")
+
+
+def frame_of(table: Any, vocabulary: Vocabulary) -> pd.DataFrame:
+    if isinstance(table, list) or (isinstance(table, Mapping) and is_nested(table)):
+        return frame_of_records(table if isinstance(table, list) else [table], vocabulary)
+    plain = [pair for heading, column in _columns(table) for pair in _plain(str(heading), column)]
+    headings = [heading for heading, _ in plain]
+    positions = vocabulary.required_positions(headings)
+    columns = _of_one_length({name: _array(name, plain[position][1]) for name, position in positions.items()})
+    by_position = {positions[name]: column for name, column in columns.items()}
+    return vocabulary.pick(headings, by_position.__getitem__)
+
+
+def _columns(table: Any) -> list[tuple[Any, Any]]:
+    if isinstance(table, pd.DataFrame):
+        levels = [name for name in table.index.names if isinstance(name, str) and name not in table.columns]
+        return [*table.items(), *((name, table.index.get_level_values(name)) for name in levels)]
+    if isinstance(table, Mapping):
+        if table and all(isinstance(column, Mapping) for column in table.values()):  # as pandas writes its columns
+            return list(pd.DataFrame(table, dtype=object).items())
+        return list(table.items())
+    if names := getattr(table, "colnames", None) or getattr(getattr(table, "dtype", None), "names", None):
+        return [(name, table[name]) for name in names]
+    raise UnreadableError(
+        f"this {type(table).__name__} has no named columns: give an astropy table, a pandas frame, "
+        "a structured array or a dict of columns"
+    )
+
+
+def _plain(heading: str, column: Any) -> Iterator[tuple[str, Any]]:
+    """Bare values, under a heading that says what the column's type said. Astropy is not imported to ask."""
+    if hasattr(column, "jd1"):
+        is_interval = hasattr(column, "sec")
+        yield (f"{heading} [d]", column.jd) if is_interval else _time(heading, column)
+    elif hasattr(column, "transform_to"):
+        position = column.icrs
+        yield from (("ra", position.ra.deg), ("dec", position.dec.deg))
+    elif getattr(getattr(column, "dtype", None), "kind", None) == "M":
+        days = (pd.to_datetime(pd.Series(column), utc=True) - _MJD_ZERO) / pd.Timedelta(days=1)
+        yield "time as mjd" if spelling(heading) in _UNNAMED_TIMES else heading, days
+    elif not isinstance(column, pd.Series) and (unit := getattr(column, "unit", None)) is not None:
+        yield f"{heading} [{unit}]", column.value
+    elif isinstance(column, list | tuple) and column and all(hasattr(cell, "decompose") for cell in column):
+        yield f"{heading} [{column[0].unit}]", [cell.to_value(column[0].unit) for cell in column]
+    else:
+        yield heading, column
+
+
+def _time(heading: str, times: Any) -> tuple[str, Any]:
+    """A heading such as hjd says what the times are. Failing that, TDB is taken to be barycentric."""
+    from astropy.utils import iers
+
+    if spelling(heading) in (*_UNNAMED_TIMES, "jd", "mjd"):
+        heading = "time as bmjd" if times.scale == "tdb" else "time as mjd"
+        with iers.conf.set_temp("auto_download", False):
+            return heading, (times if times.scale == "tdb" else times.utc).mjd
+    return heading, times.mjd if "mjd" in spelling(heading) else times.jd
+
+
+def _array(name: str, column: Any) -> Any:
+    """Masked cells become blank, and a second axis becomes a list in each cell."""
+    if isinstance(column, Mapping):
+        raise UnreadableError(f"{name} holds names with values, not a column")
+    if isinstance(column, pd.Series | pd.Index):
+        return column.array
+    if isinstance(column, list | tuple):
+        return pd.Series(column, dtype=object).array
+    mask = np.asarray(getattr(column, "mask", False))
+    values = np.asarray(getattr(column, "unmasked", column))
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)  # FITS is big-endian
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, errors="replace")
+    if mask.any():
+        values = np.where(mask, np.array(np.nan if values.dtype.kind == "f" else None), values)
+    if values.ndim > 2:
+        raise UnreadableError(f"{name} has {values.ndim} axes")
+    return values.item() if values.ndim == 0 else pd.Series(list(values)).array if values.ndim == 2 else values
+
+
+def _of_one_length(columns: dict[str, Any]) -> dict[str, Any]:
+    """A single value stands for every row, and one grid of wavelengths for every row of fluxes."""
+    lengths = {name: len(column) for name, column in columns.items() if pd.api.types.is_list_like(column)}
+    if (
+        lengths.get("flux")
+        and lengths.get("wavelength")
+        and np.ndim(columns["flux"][0]) > np.ndim(columns["wavelength"][0])
+    ):
+        lengths["wavelength"] = lengths["flux"]
+        columns["wavelength"] = pd.Series([np.asarray(columns["wavelength"])] * lengths["flux"])
+    if len(set(lengths.values())) > 1:
+        raise UnreadableError(f"its columns differ in length: {', '.join(f'{n} has {k}' for n, k in lengths.items())}")
+    rows = max(lengths.values(), default=1)
+    return {name: column if name in lengths else pd.Series([column] * rows) for name, column in columns.items()}

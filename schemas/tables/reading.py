@@ -1,0 +1,128 @@
+"""Tables of light curves, alert histories and spectra, from files or from Python."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from rochelobe.schemas.alerts.alert import MAX_ID_LENGTH, checked_id
+from rochelobe.schemas.arrays import Floats, Ints
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.spectra.text_layouts import flux_per_wavelength
+from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.tables.columns import Columns, is_list
+from rochelobe.schemas.tables.curves import curve_reader
+from rochelobe.schemas.tables.frames import read_frame
+from rochelobe.schemas.tables.headings import NoHeaderError, Vocabulary, note
+from rochelobe.schemas.tables.names import CORRECTED_MAGS, LOOSE_IDS, NAMES, SIGNS_OF_DIFFERENCES, TIMES
+from rochelobe.schemas.tables.objects import spectra_in, stars_in
+from rochelobe.schemas.tables.python_tables import frame_of
+from rochelobe.schemas.verdicts import Unusable
+
+NEEDED_COLUMNS = (
+    "a light curve needs mjd (or jd, hjd, hmjd, bjd) and mag (or total_flux); a ZTF history jd, fid, magpsf, "
+    "isdiffpos and magnr; a Rubin one midpointMjdTai, band and scienceFlux; "
+    "spectra need spectrum_id, wavelength and flux"
+)
+
+Entry = LightCurve | Spectrum | Unusable
+
+# More than can be used, so that a table of differences is told what it lacks.
+_BRIGHTNESSES = ("mag", "total_flux", "scienceFlux", *CORRECTED_MAGS, *SIGNS_OF_DIFFERENCES)
+
+
+def read_table(name: str, data: bytes) -> list[Entry]:
+    """One entry for each object, in order of first appearance. A table with no ids is one star, named for the file."""
+    frame = _framed(lambda: read_frame(data, NAMES, lambda found: _holds_curves(found) or _holds_named_spectra(found)))
+    return _entries(frame, PurePath(name.removesuffix(".gz")).stem, _holds_named_spectra(frame.columns))
+
+
+def read_python_table(name: str, table: object, is_spectra: bool) -> list[Entry]:
+    """As `read_table`, from an astropy table, a pandas frame, a structured array, a dict of columns or rows."""
+    vocabulary = Vocabulary(NAMES, _holds_spectra if is_spectra else _holds_curves)
+    return _entries(_framed(lambda: frame_of(table, vocabulary)), name, is_spectra)
+
+
+def _holds_curves(names: Collection[str]) -> bool:
+    return any(name in names for name in (*TIMES, "time")) and any(name in names for name in _BRIGHTNESSES)
+
+
+def _holds_spectra(names: Collection[str]) -> bool:
+    return "wavelength" in names and "flux" in names
+
+
+def _holds_named_spectra(names: Collection[str]) -> bool:
+    """A file of one spectrum has a reader of its own, which also takes its position from the header."""
+    return _holds_spectra(names) and "spectrum_id" in names
+
+
+def _framed(read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    try:
+        frame = read()
+    except NoHeaderError as error:
+        raise NoHeaderError(f"{error}; {NEEDED_COLUMNS}") from None
+    if frame.empty:
+        raise UnreadableError("the table has a header but no rows")
+    return frame
+
+
+@np.errstate(all="ignore")  # sentinels overflow, and are then left out
+def _entries(frame: pd.DataFrame, default_name: str, is_spectra: bool) -> list[Entry]:
+    table = Columns(frame if is_spectra else _row_for_each_epoch(frame))
+    read = partial(_spectrum, table) if is_spectra else curve_reader(table)
+    id_column = "spectrum_id" if is_spectra else "object_id"
+    entries: list[Entry] = []
+    for identity, rows in (spectra_in if is_spectra else stars_in)(table, default_name):
+        try:
+            entries.append(read(checked_id(identity, f"{table.place(rows[0])}: {id_column}"), rows))
+        except UnreadableError as error:
+            entries.append(Unusable(identity[:MAX_ID_LENGTH], str(error), is_spectra))
+    return entries
+
+
+def _row_for_each_epoch(frame: pd.DataFrame) -> pd.DataFrame:
+    """ZTF's bulk files have a row for each light curve, with lists in its cells."""
+    if not (lists := [name for name in frame.columns if is_list(frame[name].iloc[0])]):
+        return frame
+    if len(frame) > 1 and not frame.columns.isin(("object_id", *LOOSE_IDS)).any():
+        raise UnreadableError("each row holds a whole light curve, so it needs an object_id")
+    try:
+        epochs = frame.explode(lists).infer_objects()
+    except ValueError as error:
+        raise UnreadableError(f"the lists in {', '.join(lists)} differ in length within a row") from error
+    epochs.attrs = frame.attrs
+    return epochs
+
+
+def _spectrum(table: Columns, spectrum_id: str, rows: Ints) -> Spectrum:
+    wavelength, flux, ivar = (_pixels(table, name, rows) for name in ("wavelength", "flux", "ivar"))
+    if len(wavelength) != len(flux) or len(ivar) not in (0, len(flux)):
+        counts = f"{len(wavelength)} wavelengths, {len(flux)} fluxes and {len(ivar)} values of ivar"
+        raise UnreadableError(f"{table.place(rows[0])} has {counts}")
+    relative_flux = flux_per_wavelength(wavelength, flux, note(table.heading("flux")), ivar)
+    ra_deg, dec_deg = table.position(rows) or (None, None)
+    return Spectrum(spectrum_id, wavelength, relative_flux, ra_deg=ra_deg, dec_deg=dec_deg)
+
+
+def _pixels(table: Columns, name: str, rows: Ints) -> Floats:
+    """From a list in one row or, as CSV would have it, from a row for each pixel."""
+    if name not in table:
+        return np.empty(0)
+    cell = table.frame[name].iloc[rows[0]]
+    if not (is_list(cell) or (isinstance(cell, str) and cell.startswith("["))):
+        column = table.numbers(name)
+        table.check(rows, [name])
+        return column[rows]
+    if len(rows) > 1:
+        raise UnreadableError(f"{table.place(rows[0])} and {table.place(rows[1])} have the same spectrum_id")
+    try:
+        values = re.findall(r"[^][\s,;]+", cell) if isinstance(cell, str) else cell
+        pixels: Floats = np.ma.asarray(values, float).filled(np.nan)
+    except (ValueError, TypeError) as error:
+        fault = str(error)[:100]
+        raise UnreadableError(f"{table.place(rows[0])}: {name} is not a list of numbers ({fault})") from error
+    return pixels.ravel() * table.scale(name)
