@@ -1,11 +1,9 @@
 """A morphology model folder: its card, the network that ranks periods and the one that classifies folds."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from rochelobe.filters.search.periods import search_periods
 from rochelobe.filters.search.series import Series
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
 from rochelobe.models.morphology.features import FEATURES_VERSION, candidate_features
+from rochelobe.models.networks import device_of, load_network, predict
 from rochelobe.schemas.arrays import Floats, Floats32
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -23,7 +22,6 @@ from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 CLASSES = (*MORPHOLOGIES, "not_eclipsing")
 RANKER_FILE = "ranker.keras"
 CLASSIFIER_FILE = "classifier.keras"
-BATCH_SIZE = 128  # smaller ones are mostly the cost of the call, and larger ones mostly padding for a worker
 SETTINGS = {
     "features_version",
     "temperature",
@@ -33,28 +31,6 @@ SETTINGS = {
     "reject_below",
     "min_period_probability",
 }
-
-
-def import_keras() -> ModuleType:
-    """The back ends read these once, on import: be quiet, and take a GPU's memory only as it is needed."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    import keras
-
-    return keras  # type: ignore[no-any-return]
-
-
-def predict(network: Any, inputs: Sequence[Floats32]) -> Floats:
-    """The network's logits. Every batch is padded to one shape, so that nothing is traced twice."""
-    outputs = []
-    for start in range(0, len(inputs[0]), BATCH_SIZE):
-        parts = [array[start : start + BATCH_SIZE] for array in inputs]
-        missing = BATCH_SIZE - len(parts[0])
-        padded = [np.concatenate([part, np.zeros((missing, *part.shape[1:]), np.float32)]) for part in parts]
-        outputs.append(network.predict_on_batch(padded)[: len(parts[0])])
-    return np.concatenate(outputs).astype(float)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,18 +69,8 @@ def _folder(model: Path | None) -> Path:
 @lru_cache(maxsize=4)
 def _load(folder: Path, version: str) -> MorphologyModel:
     _compile_kernels()
-    keras = import_keras()
-    networks = []
-    for name in (RANKER_FILE, CLASSIFIER_FILE):
-        try:
-            network = keras.saving.load_model(folder / name, compile=False)
-        except (OSError, ValueError) as error:
-            raise RochelobeError(f"cannot load {name} of {version} from {folder}: {error}") from error
-        predict(network, [np.zeros((1, *tensor.shape[1:]), np.float32) for tensor in network.inputs])
-        networks.append(network)
-    ranker, classifier = networks
-    device = f"{str(classifier.weights[0].value.device).rpartition('device:')[2]} ({keras.backend.backend()})"
-    return MorphologyModel(read_morphology_card(folder), ranker, classifier, device)
+    ranker, classifier = load_network(folder / RANKER_FILE), load_network(folder / CLASSIFIER_FILE)
+    return MorphologyModel(read_morphology_card(folder), ranker, classifier, device_of(classifier))
 
 
 def _compile_kernels() -> None:

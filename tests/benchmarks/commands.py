@@ -19,7 +19,8 @@ from rochelobe.broker.archives.offline import Options, classify_files
 from rochelobe.broker.archives.sources import Sources
 from rochelobe.broker.state.store import Store
 from rochelobe.filters.cores import CORES
-from rochelobe.models.morphology.model import BATCH_SIZE, load_model
+from rochelobe.models.morphology.model import load_model
+from rochelobe.models.networks import BATCH_SIZE
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from tests.benchmarks import plain, spectrum_archive
 from tests.benchmarks.services import DATA, Cost, catch_up, compare, measured, memory_mb, running_worker, servers

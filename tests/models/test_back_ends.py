@@ -1,11 +1,14 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from rochelobe.models.morphology.model import BATCH_SIZE, import_keras, load_model, predict
+from rochelobe.models.card import SHIPPED_MODELS
+from rochelobe.models.morphology.model import load_model
+from rochelobe.models.networks import BATCH_SIZE, EXPORT_SUFFIX, Export, import_keras, load_keras, predict
 
 
 def test_the_shipped_networks_answer_alike_on_tensorflow_and_jax(tmp_path):
@@ -20,15 +23,28 @@ def test_the_shipped_networks_answer_alike_on_tensorflow_and_jax(tmp_path):
             np.testing.assert_allclose(inference.logits(inference.SHIPPED / f"{name}.keras")[1], answers, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["ranker", "classifier"])
-def test_no_number_of_curves_makes_a_loaded_network_trace_again(name, monkeypatch):
-    from tests.benchmarks.inference import random_inputs
-
-    network = getattr(load_model(), name)
+@pytest.mark.parametrize("path", sorted(SHIPPED_MODELS.glob("*/*.keras")), ids=lambda path: path.stem)
+def test_an_export_answers_as_its_keras_file_does_and_nothing_is_traced_again(path, monkeypatch):
+    network, export = load_keras(path), Export(path.with_suffix(EXPORT_SUFFIX))
     monkeypatch.setattr(network, "predict_step", lambda _: pytest.fail("traced again"))  # only a trace calls it
+    rng = np.random.default_rng(0)
     for count in (1, BATCH_SIZE, 2 * BATCH_SIZE + 3):
-        assert len(predict(network, random_inputs(network, count))) == count
+        inputs = [rng.random((count, *tensor.shape[1:]), np.float32) for tensor in network.inputs]
+        np.testing.assert_allclose(predict(export, inputs), predict(network, inputs), atol=1e-3)
 
 
-def test_the_model_names_its_device():
-    assert load_model().device in {"CPU:0 (tensorflow)", "GPU:0 (tensorflow)"}
+def test_a_folder_without_exports_is_run_by_keras(tmp_path):
+    folder = shutil.copytree(
+        SHIPPED_MODELS / "morphology", tmp_path / "model", ignore=shutil.ignore_patterns("*.tflite")
+    )
+    assert load_model(folder).device in {"CPU:0 (tensorflow)", "GPU:0 (tensorflow)"}
+
+
+def test_a_cpu_gives_a_verdict_without_tensorflow():
+    script = (
+        "import sys; from rochelobe.models import classify_light_curves as classify;"
+        "from tests.support.light_curves import *;"
+        "print(classify([observed(CONTACT, 0.3577)])[0].label, {'keras', 'tensorflow'} & set(sys.modules))"
+    )
+    no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, env=no_gpu) == "over_contact set()\n"

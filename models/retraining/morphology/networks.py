@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rochelobe.models.morphology.features import CANDIDATES, FOLD_BINS
-from rochelobe.models.morphology.model import CLASSES, import_keras
+from rochelobe.models.morphology.model import CLASSES
+from rochelobe.models.networks import import_keras
 from rochelobe.schemas.arrays import Floats32
 
 import_keras()  # before anything else imports it loudly

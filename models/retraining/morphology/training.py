@@ -18,8 +18,9 @@ from rochelobe.filters.cores import CORES
 from rochelobe.filters.search.periods import Search
 from rochelobe.models.card import ModelCard
 from rochelobe.models.morphology.features import CANDIDATES, FEATURES_VERSION, candidate_features
-from rochelobe.models.morphology.model import CLASSIFIER_FILE, RANKER_FILE, import_keras, predict, read_morphology_card
+from rochelobe.models.morphology.model import CLASSIFIER_FILE, RANKER_FILE, read_morphology_card
 from rochelobe.models.morphology.period import choose_periods, classifier_inputs
+from rochelobe.models.networks import import_keras, predict, save_network
 from rochelobe.models.retraining.morphology.card import Recipe, draft_card
 from rochelobe.models.retraining.morphology.examples import Example, draw_views, to_example
 from rochelobe.models.retraining.morphology.networks import (
@@ -104,8 +105,8 @@ def train_classifier(training_set: TrainingSet, folder: Path, recipe: Recipe, pr
     classifier = fit_classifier(*training_set.training, recipe, progress)
     temperature = fit_temperature(classifier, *training_set.calibration)
     folder.mkdir(exist_ok=True)
-    training_set.ranker.save(folder / RANKER_FILE)
-    classifier.save(folder / CLASSIFIER_FILE)
+    save_network(training_set.ranker, folder / RANKER_FILE)
+    save_network(classifier, folder / CLASSIFIER_FILE)
     settings = {"features_version": FEATURES_VERSION, "temperature": temperature, **GATE}
     card = draft_card(training_set.stars, recipe, settings)
     write_card(folder, card)  # scoring loads the folder as a worker would

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from rich.progress import Progress
 
+from rochelobe.models.card import SHIPPED_MODELS
 from rochelobe.models.morphology.classify import classify_light_curves
-from rochelobe.models.morphology.model import BATCH_SIZE, load_model, predict
+from rochelobe.models.morphology.model import CLASSIFIER_FILE, load_model
+from rochelobe.models.networks import BATCH_SIZE, load_keras, predict
 from rochelobe.models.retraining.morphology.card import Recipe
 from rochelobe.models.retraining.morphology.networks import NETWORKS
 from rochelobe.models.retraining.morphology.scores import morphology_figures
@@ -66,7 +68,8 @@ def folded_trial(path: Path) -> Trial:
 
 def _figures(folder: Path | None, trials: dict[str, Trial]) -> dict[str, float]:
     model = load_model(folder)
-    figures = {"parameters": float(model.classifier.count_params())}
+    classifier = load_keras((folder or SHIPPED_MODELS / "morphology") / CLASSIFIER_FILE)
+    figures = {"parameters": float(classifier.count_params())}
     for name, trial in trials.items():
         verdicts = classify_light_curves([curve for curve, _ in trial], folder)
         # As in the paper, the star is known to be a binary: the likeliest morphology counts, however unsure.
@@ -78,7 +81,7 @@ def _figures(folder: Path | None, trials: dict[str, Trial]) -> dict[str, float]:
             figures[f"{name}, three classes"] = scores["three classes"]
     sparse = model.card.scores["all, sparse"]
     figures |= {f"sparse, {name}": sparse.get(name, np.nan) for name in ("recall", "precision")}
-    inputs = [np.ones((TIMED_FOLDS, *tensor.shape[1:]), np.float32) for tensor in model.classifier.inputs]
+    inputs = [np.ones((TIMED_FOLDS, *tensor.shape[1:]), np.float32) for tensor in classifier.inputs]
     start = time.process_time()
-    predict(model.classifier, inputs)
+    predict(classifier, inputs)
     return figures | {"folds a CPU second": round(TIMED_FOLDS / (time.process_time() - start), -2)}

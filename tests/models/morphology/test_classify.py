@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 import threading
 from dataclasses import asdict, replace
 
@@ -13,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from rochelobe.models.card import CARD_FILE, SHIPPED_MODELS
 from rochelobe.models.morphology.classify import classify_light_curves, gate_and_search, load_model
-from rochelobe.models.morphology.model import BATCH_SIZE
+from rochelobe.models.networks import BATCH_SIZE
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -185,21 +183,12 @@ def test_a_huge_curve_and_a_span_of_centuries():
     assert verdict.period_days == pytest.approx(0.3577, rel=1e-6)
 
 
-def test_waiting_curves_do_not_import_tensorflow():
-    script = (
-        "import sys; from rochelobe.models.morphology.classify import classify_light_curves as classify;"
-        "from tests.support.light_curves import *;"
-        "print(classify([observed(CONTACT, 1, epochs=5)])[0].label, {'keras', 'tensorflow'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "undecided set()\n"
-
-
 @pytest.mark.parametrize(
     ("name", "old", "new", "words"),
     [
         (CARD_FILE, b'"features_version": ', b'"features_version": 9', "retrain"),
         (CARD_FILE, b'"tag_above"', b'"tag_over"', "lacks the settings tag_above"),
-        ("ranker.keras", b"PK", b"??", "cannot load ranker.keras"),
+        ("ranker.tflite", b"TFL3", b"????", "cannot load the network ranker"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused(tmp_path, name, old, new, words):

@@ -1,0 +1,119 @@
+"""Running a Keras network: by TensorFlow where there is a GPU, and elsewhere by LiteRT, from the same file's export.
+
+TensorFlow takes seconds and most of a gigabyte to import, which a CPU never earns back on networks this small.
+"""
+
+import contextlib
+import ctypes
+import os
+import threading
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.errors import RochelobeError
+
+BATCH_SIZE = 128  # smaller ones are mostly the cost of the call, and larger ones mostly padding for a worker
+EXPORT_BATCH_SIZE = 16  # a call to LiteRT costs next to nothing
+EXPORT_SUFFIX = ".tflite"
+
+
+def import_keras() -> ModuleType:
+    """The back ends read these once, on import: be quiet, and take a GPU's memory only as it is needed."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    import keras
+
+    return keras  # type: ignore[no-any-return]
+
+
+class Export:
+    """A network's export, which answers as the Keras model does."""
+
+    def __init__(self, path: Path) -> None:
+        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+        # The default delegate announces itself on standard error, and gains little here.
+        plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        self._interpreter = Interpreter(model_content=path.read_bytes(), experimental_op_resolver_type=plain)
+        self._interpreter.allocate_tensors()
+        self._inputs = [detail["index"] for detail in self._interpreter.get_input_details()]
+        self._output = self._interpreter.get_output_details()[0]["index"]
+        self._lock = threading.Lock()
+
+    def predict_on_batch(self, inputs: Sequence[Floats32]) -> Any:
+        with self._lock:
+            for index, array in zip(self._inputs, inputs, strict=True):
+                self._interpreter.set_tensor(index, array)
+            self._interpreter.invoke()
+            return self._interpreter.get_tensor(self._output)
+
+
+def predict(network: Any, inputs: Sequence[Floats32]) -> Floats:
+    """The output of a Keras model or an `Export`. Every batch is padded to one shape, so nothing is traced twice."""
+    size = EXPORT_BATCH_SIZE if isinstance(network, Export) else BATCH_SIZE
+    outputs = []
+    for start in range(0, len(inputs[0]), size):
+        parts = [array[start : start + size] for array in inputs]
+        missing = size - len(parts[0])
+        padded = [np.concatenate([part, np.zeros((missing, *part.shape[1:]))], dtype=np.float32) for part in parts]
+        outputs.append(network.predict_on_batch(padded)[: len(parts[0])])
+    return np.concatenate(outputs).astype(float)
+
+
+def load_network(path: Path) -> Any:
+    """The network in a .keras file, ready for `predict`."""
+    export = path.with_suffix(EXPORT_SUFFIX)
+    try:
+        return Export(export) if export.exists() and not _has_gpu() else load_keras(path)
+    except (OSError, ValueError) as error:
+        raise RochelobeError(f"cannot load the network {path.stem} from {path.parent}: {error}") from error
+
+
+def load_keras(path: Path) -> Any:
+    network = import_keras().saving.load_model(path, compile=False)
+    predict(network, [np.zeros((1, *tensor.shape[1:]), np.float32) for tensor in network.inputs])
+    return network
+
+
+def device_of(network: Any) -> str:
+    if isinstance(network, Export):
+        return "CPU (litert)"
+    return f"{str(network.weights[0].value.device).rpartition('device:')[2]} ({import_keras().backend.backend()})"
+
+
+def save_network(network: Any, path: Path) -> None:
+    """A Keras model as a .keras file, and its export beside it."""
+    network.save(path)
+    export_network(path)
+
+
+def export_network(path: Path) -> None:
+    network = load_keras(path)
+    import tensorflow as tf
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    shapes = [tf.TensorSpec((EXPORT_BATCH_SIZE, *tensor.shape[1:])) for tensor in network.inputs]
+    pack = partial(import_keras().tree.pack_sequence_as, network.input)
+    call = tf.function(lambda *inputs: network(pack(inputs)), autograph=False)
+    frozen = convert_variables_to_constants_v2(call.get_concrete_function(*shapes))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module())
+    path.with_suffix(EXPORT_SUFFIX).write_bytes(converter.convert())
+
+
+@cache
+def _has_gpu() -> bool:
+    """Asks NVIDIA's driver, which heeds CUDA_VISIBLE_DEVICES, since asking TensorFlow means importing it."""
+    count = ctypes.c_int(0)
+    with contextlib.suppress(OSError):
+        driver = ctypes.CDLL("libcuda.so.1")
+        if driver.cuInit(0) == 0:
+            driver.cuDeviceGetCount(ctypes.byref(count))
+    return count.value > 0
