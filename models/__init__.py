@@ -1,6 +1,7 @@
 """Features, batched inference and the shipped weights. Every verdict is reached through these two functions."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -16,18 +17,24 @@ _Verdict = TypeVar("_Verdict", MorphologyVerdict, CvVerdict)
 
 
 def classify_light_curves(
-    curves: object, model: str | Path | None = None, jobs: int = CORES
+    curves: object,
+    model: str | Path | None = None,
+    jobs: int = CORES,
+    period_range_days: tuple[float, float] | None = None,
 ) -> list[MorphologyVerdict]:
     """A verdict for each star, in order of first appearance.
 
     `curves` is a LightCurve, an astropy table, a pandas frame, a structured array, a dict of columns, a list of rows
     or the path of a table; or a list of any of these. `model` is a model folder; by default the shipped one.
-    `jobs` is the number of searches that run at once; by default one for each core.
+    `jobs` is the number of searches that run at once; by default one for each core. `period_range_days` narrows the
+    orbits that are searched.
     """
     from rochelobe.models.morphology import classify as morphology
 
     found = objects_in(curves, LightCurve)
     usable = [curve for curve in found if isinstance(curve, LightCurve)]
+    if period_range_days:
+        usable = [replace(curve, period_range_days=period_range_days) for curve in usable]
     return _in_order(found, morphology.classify_light_curves(usable, Path(model) if model else None, jobs))
 
 

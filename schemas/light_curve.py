@@ -1,11 +1,11 @@
 """A star's total brightness over time, as every reader hands it to the science."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from rochelobe.schemas.arrays import Bools, Floats, Texts
+from rochelobe.schemas.arrays import Bools, Floats, Ints, Texts
 
 MJD_ZERO_JD = 2400000.5
 AB_ZERO_POINT_NJY = 31.4
@@ -42,12 +42,21 @@ class LightCurve:
     ra_deg: float | None = None
     dec_deg: float | None = None
     period_days: float | None = None  # if known, it is refined and no search is made
-    is_cv: bool = False  # a spectrum says so, so the search allows for outbursts and shorter orbits
+    is_cv: bool = False  # a spectrum or its outbursts say so, so the search allows for outbursts and shorter orbits
+    period_range_days: tuple[float, float] | None = None  # the orbits to search; by default all
+    zero_point_group: Ints | None = None  # if known, a number for each field, reference image or source of photometry
+    n_rows_left_out: int = 0  # by its reader: flagged, blank or not valid
 
     def __post_init__(self) -> None:
-        columns = (self.mjd, self.band, self.flux_njy, self.flux_err_njy, self.is_limit)
-        if len(shapes := {column.shape for column in columns}) > 1:
+        if len(shapes := {column.shape for column in self._columns().values()}) > 1:
             raise ValueError(f"the arrays of {self.object_id} differ in shape: {sorted(shapes)}")
 
     def __len__(self) -> int:
         return len(self.mjd)
+
+    def select(self, rows: Ints | Bools) -> Self:
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
+
+    def _columns(self) -> dict[str, Any]:
+        names = ("mjd", "band", "flux_njy", "flux_err_njy", "is_limit", "zero_point_group")
+        return {name: column for name in names if (column := getattr(self, name)) is not None}

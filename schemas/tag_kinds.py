@@ -25,7 +25,8 @@ CV = TagKind("cv", "cv.candidates", "spectrum", {"cv_candidate": "CV candidate"}
 ECLIPSING_CV = TagKind(
     "eclipsing_cv", "eclipsing_cv", "pair", {"eclipsing_cv": "eclipsing CV"}, "not_eclipsing_cv", "not an eclipsing CV"
 )
-TAG_KINDS = {kind.name: kind for kind in (MORPHOLOGY, CV, ECLIPSING_CV)}
+OUTBURST = TagKind("outburst", "cv.outbursts", "outbursts", CV.labels, CV.withdrawal, CV.withdrawal_in_words)
+TAG_KINDS = {kind.name: kind for kind in (MORPHOLOGY, CV, ECLIPSING_CV, OUTBURST)}
 
 MORPHOLOGIES = tuple(MORPHOLOGY.labels)
 TAG_LABELS = tuple(dict.fromkeys(label for kind in TAG_KINDS.values() for label in kind.labels))

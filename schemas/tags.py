@@ -12,7 +12,8 @@ from fastavro.schema import SchemaParseException
 from rochelobe.schemas.avro import container
 from rochelobe.schemas.avro.writing import own_writer
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
+from rochelobe.schemas.measures import KnownStar
+from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, OutburstVerdict
 
 FORMAT_VERSION = 1
 
@@ -34,9 +35,10 @@ class EclipsingCv:
     morphology: str | None
     period_days: float | None
     primary_minimum_jd: float | None
+    known: list[KnownStar] | None = None
 
 
-Verdict = MorphologyVerdict | CvVerdict | EclipsingCv
+Verdict = MorphologyVerdict | CvVerdict | EclipsingCv | OutburstVerdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,7 @@ class Cause:
 
     alert_id: str | None
     backfill: bool
+    revised_because: str | None = None
 
 
 def tag_fields(verdict: Verdict, revision: int, cause: Cause) -> dict[str, Any]:
@@ -63,7 +66,9 @@ def encode_tag(verdict: Verdict, revision: int, cause: Cause, tag_format: TagFor
 def _kind_and_identity(verdict: Verdict) -> tuple[str, str]:
     if isinstance(verdict, EclipsingCv):
         return "eclipsing_cv", f"{verdict.object_id}/{verdict.spectrum_survey or ''}/{verdict.spectrum_id}"
-    return ("cv", verdict.spectrum_id) if isinstance(verdict, CvVerdict) else ("morphology", verdict.object_id)
+    if isinstance(verdict, CvVerdict):
+        return "cv", verdict.spectrum_id
+    return "outburst" if isinstance(verdict, OutburstVerdict) else "morphology", verdict.object_id
 
 
 def decode_tag(value: bytes) -> dict[str, Any]:

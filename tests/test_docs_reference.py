@@ -37,7 +37,10 @@ def test_every_config_key_is_listed_with_its_default():
     assert table_under("filters.md", "Keys").keys() == Filter.model_fields.keys()
 
 
-@pytest.mark.parametrize(("heading", "kind"), [("Morph", "morphology"), ("CV", "cv"), ("Eclipsing", "eclipsing_cv")])
+@pytest.mark.parametrize(
+    ("heading", "kind"),
+    [("Morph", "morphology"), ("CV", "cv"), ("Eclipsing", "eclipsing_cv"), ("Outbursts", "outburst")],
+)
 def test_every_tag_field_is_listed_as_its_schema_describes_it(heading, kind):
     assert table_under("tags.md", heading) == {f["name"]: f["doc"] for f in own_schema(f"{kind}_tag")["fields"]}
 

@@ -35,6 +35,7 @@ class Options:
     cv_model: Path | None = None
     rubin_schemas: str | None = None
     jobs: int = CORES
+    period_range_days: tuple[float, float] | None = None
 
 
 @dataclass(slots=True)
@@ -83,7 +84,7 @@ def classify_files(sources: Sources, options: Options, refuse: Refuse) -> Iterat
         yield from (v for v in found.verdicts if not isinstance(v, CvVerdict) or sources.wants(v.spectrum_id))
     with progress_bar("Searching for periods", lambda: len(stars.parts) + len(stars.histories)) as advance:
         for batch in chunked(stars.curves(), _CURVES_PER_BATCH):
-            yield from classify_light_curves(batch, options.morphology_model, options.jobs)
+            yield from classify_light_curves(batch, options.morphology_model, options.jobs, options.period_range_days)
             advance(len(batch))
     yield from stars.dropped()
 

@@ -19,6 +19,7 @@ def classify(
     rubin_schemas: options.RubinSchemasOption = None,
     morphology_model: Annotated[Path | None, typer.Option(help="A model folder to use for light curves.")] = None,
     cv_model: Annotated[Path | None, typer.Option(help="A model folder to use for spectra.")] = None,
+    period_range: options.PeriodRangeOption = None,
     only: options.OnlyOption = None,
     classes: options.ClassOption = None,
     min_snr: options.MinSnrOption = None,
@@ -37,7 +38,7 @@ def classify(
         known = read_catalogue(catalogue)
     sources = options.choose_sources(paths, pause, only, classes, min_snr)
     refusals = options.Refusals()
-    verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs), refusals)
+    verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs, period_range), refusals)
     if candidates:
         tagged = (verdict for verdict in verdicts if verdict.label in TAG_LABELS)
         verdicts = iter(sorted(tagged, key=lambda v: -sum(v.probabilities.get(label, 0) for label in TAG_LABELS)))

@@ -36,6 +36,9 @@ SourcesArgument = Annotated[
     list[str], typer.Argument(metavar="PATH_OR_URL...", help="Files, folders, tarballs, URLs, or lists of URLs.")
 ]
 JobsOption = Annotated[int, typer.Option(min=1, max=256, help="How many cores to use.")]
+PeriodRangeOption = Annotated[
+    tuple[float, float] | None, typer.Option(metavar="SHORTEST LONGEST", help="Search only these orbits, in days.")
+]
 PauseOption = Annotated[float, typer.Option(min=0, help="Seconds between downloads.")]
 OnlyOption = Annotated[
     Path | None, typer.Option(metavar="CATALOGUE", help="Take only the spectra listed in this LAMOST catalogue.")

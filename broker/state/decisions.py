@@ -9,7 +9,7 @@ from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import History
 from rochelobe.schemas.tag_kinds import WITHDRAWALS
 from rochelobe.schemas.tags import EclipsingCv, Verdict
-from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
+from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, OutburstVerdict
 
 FORMAT_VERSION = 1
 MAX_PHASE_DRIFT = 0.05
@@ -78,7 +78,7 @@ def after_pairing(decision: Decision, verdict: EclipsingCv) -> Decision:
 
 def revised(decision: Decision, verdict: Verdict) -> Decision:
     decision = replace(decision, revision=decision.revision + 1, label=verdict.label)
-    if isinstance(verdict, CvVerdict):
+    if isinstance(verdict, CvVerdict | OutburstVerdict):
         return decision
     return replace(decision, period_days=verdict.period_days, primary_minimum_jd=verdict.primary_minimum_jd)
 

@@ -11,12 +11,13 @@ from more_itertools import chunked
 
 from rochelobe.filters.cores import CORES
 from rochelobe.filters.gate import searchable_series, why_not_covered
-from rochelobe.filters.search.folding import measure_orbit
 from rochelobe.filters.search.periods import Search, search_periods
 from rochelobe.filters.search.series import Series
 from rochelobe.models.morphology.features import smoothest
-from rochelobe.models.morphology.model import BATCH_SIZE, CLASSES, MorphologyModel, load_model, read_morphology_card
+from rochelobe.models.morphology.measure import with_measurements
+from rochelobe.models.morphology.model import CLASSES, MorphologyModel, load_model, read_morphology_card
 from rochelobe.models.morphology.period import CV_TIME_STRETCH, Choice, choose_periods, classifier_inputs
+from rochelobe.models.networks import BATCH_SIZE
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve, njy_to_mag
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -25,7 +26,6 @@ from rochelobe.schemas.verdicts import MorphologyLabel, MorphologyVerdict
 __all__ = ["classify_light_curves", "load_model"]
 
 EARLY_DETECTIONS = 30  # with fewer, a pulsating star at an alias too often passes for a binary
-PUBLISHED_FOLD_BINS = 50
 PERIODIC_LOG_LIKELIHOOD = 30.0  # more than the best of all trial periods gains on noise
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
 
@@ -64,7 +64,8 @@ def gate_and_search(curve: LightCurve) -> Search | str:
 def judge(model: MorphologyModel, batch: Sequence[tuple[LightCurve, Search]]) -> list[MorphologyVerdict]:
     choices = choose_periods(model.ranker, [search for _, search in batch])
     probabilities = model.probabilities(classifier_inputs(choices))
-    return [_verdict(model, c, choice, p) for (c, _), choice, p in zip(batch, choices, probabilities, strict=True)]
+    verdicts = [_verdict(model, c, choice, p) for (c, _), choice, p in zip(batch, choices, probabilities, strict=True)]
+    return with_measurements(verdicts, choices)
 
 
 def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) -> tuple[MorphologyLabel, str | None]:
@@ -153,12 +154,8 @@ def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabil
     )
     if label == "not_eclipsing" and not choice.search.period_given:
         return replace(verdict, period_days=_other_period_days(choice.search))
-    flux, _ = choice.folded.binned(PUBLISHED_FOLD_BINS)
     return replace(
-        verdict,
-        **measure_orbit(choice.search, choice.row, choice.folded)._asdict(),
-        rival_periods_days=choice.rival_periods_days,
-        fold=[value if value == value else None for value in flux.round(4).tolist()],
+        verdict, period_days=1 / float(choice.candidate["frequency"]), rival_periods_days=choice.rival_periods_days
     )
 
 

@@ -11,7 +11,7 @@ from rochelobe.filters.search.eclipse_fit import PRIMARY, SECONDARY
 from rochelobe.filters.search.folding import Folded, fold
 from rochelobe.filters.search.periods import SAME_PEAK_TURNS, Search
 from rochelobe.models.morphology.features import candidate_features, fold_features, summary_features
-from rochelobe.models.morphology.model import predict
+from rochelobe.models.networks import predict
 from rochelobe.schemas.arrays import Floats, Floats32
 
 # Slowed down this much, an eclipsing CV is an Algol of 0.6 to 4 days, so the same search and networks serve.

@@ -26,6 +26,6 @@ def test_avro_and_json_say_the_same_and_repeat_exactly(kind):
 
 @pytest.mark.parametrize("kind", VERDICTS)
 def test_the_schema_has_every_field_of_the_verdict(kind):
-    envelope = {"format_version", "tag_id", "revision", "alert_id", "backfill"}
+    envelope = {"format_version", "tag_id", "revision", "alert_id", "backfill", "revised_because"}
     in_schema = {field["name"] for field in own_schema(f"{kind}_tag")["fields"]}
     assert in_schema == envelope | {field.name for field in fields(VERDICTS[kind])}
