@@ -10,7 +10,7 @@ from rochelobe.schemas.errors import RochelobeError
 CARD_FILE = "card.json"
 SHIPPED_MODELS = Path(__file__).parent / "weights"
 
-ModelKind = Literal["morphology", "cv"]
+ModelKind = Literal["morphology", "cv", "outbursts", "geometry"]
 
 
 class ModelCard(BaseModel, frozen=True):

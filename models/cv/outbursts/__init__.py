@@ -1,0 +1,1 @@
+"""Cataclysmic variables among light curves, by their outbursts."""
