@@ -18,4 +18,4 @@ def read_booster(path: Path) -> "lightgbm.Booster":
             raise ValueError("it is cut short, or is another kind of file")
         return lightgbm.Booster(model_str=text)
     except (OSError, ValueError, lightgbm.basic.LightGBMError) as error:
-        raise RochelobeError(f"{path} is not a LightGBM model: {error}") from error
+        raise RochelobeError(f"{path} cannot be read as a LightGBM model: {error}") from error
