@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints
+from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints, Texts
 from rochelobe.schemas.light_curve import LightCurve
 
 MAX_SPAN_DAYS = 7305.0  # the search grows with the span, and few binaries keep their phase for over 20 years
@@ -28,11 +28,15 @@ class Series:
     band: Ints
     is_limit: Bools
     typical_error: float
-    n_bands: int
+    band_names: Texts  # indexed by `band`
     n_nights: int
 
     def __len__(self) -> int:
         return len(self.days)
+
+    @property
+    def n_bands(self) -> int:
+        return len(self.band_names)
 
     @property
     def span_days(self) -> float:
@@ -63,7 +67,7 @@ def prepare(curve: LightCurve) -> Series | None:
         error, typical_error = _errors(flux, error[kept] / levels[band], is_limit)
     middle, weight = float(mjd[0] / 2 + mjd[-1] / 2), _weights(mjd, error, typical_error)
     days = mjd - middle
-    return Series(middle, days, flux.astype("f4"), weight, band, is_limit, typical_error, len(names), _nights(days))
+    return Series(middle, days, flux.astype("f4"), weight, band, is_limit, typical_error, names, _nights(days))
 
 
 def usable_rows(curve: LightCurve) -> Ints:

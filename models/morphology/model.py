@@ -77,6 +77,6 @@ def _compile_kernels() -> None:
     """Work through a made-up series, so that the first real one does not wait for the compiler or its cache."""
     days = np.linspace(-10, 10, 30)
     flux, weight, band = (np.sin(days) / 2).astype("f4"), np.ones(len(days), "f4"), np.zeros(len(days), np.int64)
-    search = search_periods(Series(0.0, days, flux, weight, band, days > np.inf, 0.1, 1, len(days)))
+    search = search_periods(Series(0.0, days, flux, weight, band, days > np.inf, 0.1, np.array(["r"]), len(days)))
     candidate_features([search])
     measure_orbit(search, 1, fold(search, 1))
