@@ -1,4 +1,4 @@
-"""VOTable, IPAC and ECSV files, which astropy reads."""
+"""FITS tables, VOTable, IPAC, ECSV and the journals' machine-readable tables, which astropy reads."""
 
 import io
 import re
@@ -13,6 +13,8 @@ from rochelobe.schemas.tables.python_tables import frame_of
 from rochelobe.schemas.text import decode_text
 
 _SIGNATURES = {
+    "FITS": re.compile(rb"SIMPLE  ="),
+    "MRT": re.compile(rb"(?s).*\nByte-by-byte Description of file"),
     "VOTable": re.compile(rb"\s*<.*<VOTABLE|\s*<VOTABLE", re.DOTALL),
     "ECSV": re.compile(rb"# %ECSV"),
     "IPAC": re.compile(rb"\\|(\|.*\n)+ +[^|\s]"),
@@ -31,14 +33,18 @@ def read_astropy_file(data: bytes, format_name: str, vocabulary: Vocabulary) -> 
     from astropy.table import Table
 
     # Astropy gives every row of a text column the width of the longest.
-    if format_name == "VOTable":
+    if format_name == "FITS":
+        width, rows = 1, len(data) // _BYTES_PER_CHARACTER
+    elif format_name == "VOTable":
         width, rows = sum(map(int, _ARRAY_SIZE.findall(data))), data.count(b"<TR") + 1
     else:
         width, rows = max(map(len, io.BytesIO(data))), data.count(b"\n")
     check_inflation(_BYTES_PER_CHARACTER * width * rows, len(data))
     try:
         with warnings.catch_warnings(action="ignore"):
-            if format_name == "VOTable":
+            if format_name == "FITS":
+                table = Table.read(io.BytesIO(data), format="fits", unit_parse_strict="silent")
+            elif format_name == "VOTable":
                 safe = io.BytesIO(_UNTRUSTED_ATTRIBUTES.sub(rb"ignored_\1", data))
                 table = Table.read(safe, format="votable", use_names_over_ids=True)
             else:

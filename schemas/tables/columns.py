@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rochelobe.schemas.arrays import Bools, Floats, Ints
+from rochelobe.schemas.astro.angles import angle_deg
 from rochelobe.schemas.astro.positions import is_on_sky
-from rochelobe.schemas.astro.sexagesimal import sexagesimal_deg
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.tables.frames import BLANKS, numbers, texts
 from rochelobe.schemas.tables.headings import heading_of, note
-from rochelobe.schemas.tables.units import DEGREES_PER_HOUR, KNOWN_UNITS, UNITS_BY_COLUMN
+from rochelobe.schemas.tables.units import KNOWN_UNITS, UNITS_BY_COLUMN
 
 Parsed = tuple[Floats, Bools]  # the values, NaN where blank, and which cells are not valid
+
+_THREE_FIELDS = r"^(?P<whole>[+-]?\d+)[: ]+(?P<minutes>[0-5]?\d)[: ]+(?P<seconds>[0-5]?\d(?:\.\d*)?|60(?:\.0*)?)$"
 
 
 class Columns:
@@ -88,7 +92,7 @@ class Columns:
 
     def _ra(self, column: "pd.Series[Any]") -> Parsed:
         is_in_degrees = note(self.heading("ra")).lower() == "d:m:s"
-        return _angles(column, 1 if is_in_degrees else DEGREES_PER_HOUR, self.scale("ra"))
+        return _angles(column, not is_in_degrees, self.scale("ra"))
 
 
 def is_list(cell: object) -> bool:
@@ -108,14 +112,20 @@ def coded(codes: Mapping[str, float], otherwise: float | None = None) -> Callabl
 
 
 def _declinations(column: "pd.Series[Any]") -> Parsed:
-    return _angles(column, 1, 1)
+    return _angles(column, False, 1)
 
 
-def _angles(column: "pd.Series[Any]", degrees_per_unit: int, scale: float) -> Parsed:
-    values, is_text = numbers(column)
-    if not is_text.any():
-        return values, is_text
-    index, spelt = pd.factorize(texts(column)[is_text])
-    values = values.copy()
-    values[is_text] = np.array([sexagesimal_deg(text, degrees_per_unit) / scale for text in spelt])[index]
-    return values, is_text & np.isnan(values)
+def _angles(column: "pd.Series[Any]", is_hours: bool, scale: float) -> Parsed:
+    """Astropy takes 0.1 ms for an angle, so the form in which catalogues give millions does not go through it."""
+    if pd.api.types.is_numeric_dtype(column):
+        return numbers(column)
+    text = texts(column)
+    fields = pc.extract_regex(pa.array(text), _THREE_FIELDS)
+    whole, minutes, seconds = (np.asarray(pc.struct_field(fields, at).cast("float64")) for at in range(3))
+    values = np.copysign(abs(whole) + minutes / 60 + seconds / 3600, whole) * (15 if is_hours else 1) / scale
+    is_other = np.isnan(values)
+    values[is_other], is_text = numbers(text[is_other])
+    is_other[is_other] = is_text
+    index, spelt = pd.factorize(text[is_other])
+    values[is_other] = np.array([angle_deg(cell, is_hours) / scale for cell in spelt])[index]
+    return values, is_other & np.isnan(values)

@@ -42,6 +42,12 @@ def read_frame(data: bytes, names: Mapping[str, str], is_complete: IsComplete) -
     return pd.concat(read_delimited([data], vocabulary))
 
 
+def is_delimited(start: bytes) -> bool:
+    start = start[:_SIGNATURE_BYTES].removeprefix(codecs.BOM_UTF8)
+    is_other = start.startswith((parquet.MAGIC, broker_exports.ZIP_MAGIC)) or _JSON_START.match(start)
+    return not (is_other or astropy_format(start) or b"\0" in start)
+
+
 def iter_frames(parts: Iterable[bytes], names: Mapping[str, str], is_complete: IsComplete) -> Iterator[pd.DataFrame]:
     """As `read_frame`, for text too large to hold at once. Each part ends with a line."""
     return read_delimited(parts, Vocabulary(names, is_complete))
