@@ -1,20 +1,31 @@
 """`rochelobe classify`."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
+from rochelobe.broker.cli.selection import selecting
 from rochelobe.filters.cores import CORES
+from rochelobe.schemas.tag_kinds import TAG_LABELS
+
+if TYPE_CHECKING:
+    from rochelobe.filters.tag_filters import Rule
+    from rochelobe.schemas.rows import Row
 
 
+@selecting
 def classify(
+    rule: "Rule",
     paths: options.SourcesArgument,
     output_format: options.FormatOption = Format.table,
+    output: options.OutputOption = None,
     candidates: Annotated[bool, typer.Option("--candidates", help="Only what would be tagged, best first.")] = False,
+    one_per_star: Annotated[bool, typer.Option("--one-per-star", help="Of a star's spectra, only the best.")] = False,
     catalogue: Annotated[Path | None, typer.Option(help="A table of known objects, to mark by position.")] = None,
     rubin_schemas: options.RubinSchemasOption = None,
     morphology_model: Annotated[Path | None, typer.Option(help="A model folder to use for light curves.")] = None,
@@ -27,25 +38,47 @@ def classify(
     jobs: options.JobsOption = CORES,
 ) -> None:
     """Classify alert files, spectrum files and tables, with no services."""
+    options.check_one_destination(output, output_format)
     from rochelobe.broker.archives.offline import Options, classify_files
-    from rochelobe.broker.display.printing import as_row, printer
-    from rochelobe.schemas.tag_kinds import TAG_LABELS
+    from rochelobe.broker.display.printing import printer
+    from rochelobe.schemas.rows import as_row
 
-    known = None
+    def wants(row: "Row") -> bool:
+        return rule(row) and not (candidates and _chance_of_a_tag(row) is None)
+
+    sources = options.choose_sources(paths, pause, only, classes, min_snr)
+    refusals = options.Refusals()
+    verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs, period_range), refusals)
+    rows: Iterable[Row] = map(as_row, verdicts)
     if catalogue:
         from rochelobe.schemas.tables.catalogues import read_catalogue
 
         known = read_catalogue(catalogue)
-    sources = options.choose_sources(paths, pause, only, classes, min_snr)
-    refusals = options.Refusals()
-    verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs, period_range), refusals)
-    if candidates:
-        tagged = (verdict for verdict in verdicts if verdict.label in TAG_LABELS)
-        verdicts = iter(sorted(tagged, key=lambda v: -sum(v.probabilities.get(label, 0) for label in TAG_LABELS)))
-    rows: Iterable[dict[str, Any]] = map(as_row, verdicts)
-    if known:
-        rows = (row | {"known_as": known.match(row["ra_deg"], row["dec_deg"])} for row in rows)
-    print_row = printer(output_format, ["known_as"] if catalogue else [])
-    for row in rows:
-        print_row(row)
+        rows = ({**row, "known_as": known.match(row["ra_deg"], row["dec_deg"])} for row in rows)
+    extra_columns = ["known_as"] if catalogue else []
+    if one_per_star:
+        from rochelobe.broker.archives import repeat_spectra
+
+        rows = repeat_spectra.one_per_star(rows, wants)
+        extra_columns += ["n_spectra", "n_cv_spectra", "other_spectrum_ids"]
+    else:
+        rows = filter(wants, rows)
+    with ExitStack() as stack:
+        if output:
+            from rochelobe.broker.display.tag_table import table_file
+
+            table = stack.enter_context(table_file(output))
+        take = table.add if output else printer(output_format, extra_columns)
+        for row in sorted(rows, key=lambda row: -(_chance_of_a_tag(row) or 0)) if candidates else rows:
+            take(row)
+    if output:
+        options.say(f"Wrote {len(table):,} verdicts to {output}")
     refusals.exit_if_any()
+
+
+def _chance_of_a_tag(row: "Row") -> float | None:
+    """That the star is a binary of any morphology, or a CV. None if it would not be tagged."""
+    from rochelobe.schemas.rows import claims
+
+    tagged = [claim["probabilities"] for claim in claims(row) if claim["label"] in TAG_LABELS]
+    return max((sum(chances.get(label) or 0 for label in TAG_LABELS) for chances in tagged), default=None)

@@ -28,6 +28,11 @@ ConfigOption = Annotated[
     Path, typer.Option("--config", "-c", envvar="ROCHELOBE_CONFIG", help="The installation's TOML file.")
 ]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the results.")]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write a .vot, .parquet, .ecsv or .csv table instead.")
+]
+ServersOption = Annotated[str | None, typer.Option(help="host:port of an open cluster, instead of a config file.")]
+TopicOption = Annotated[str | None, typer.Option(metavar="NAME", help="Read this filter, or this topic, alone.")]
 RubinSchemasOption = Annotated[
     str | None,
     typer.Option(envvar="ROCHELOBE_RUBIN_SCHEMAS", help="Rubin's schema registry URL, or a folder of .avsc files."),
@@ -59,6 +64,11 @@ def choose_sources(
     from rochelobe.schemas.tables.lamost_catalogue import read_selection
 
     return Sources(arguments, pause_s, read_selection(only, classes or (), min_snr))
+
+
+def check_one_destination(output: Path | None, output_format: Format) -> None:
+    if output and output_format != Format.table:
+        raise typer.BadParameter("the ending of --output chooses the file's format, so leave out --format")
 
 
 def say(text: str) -> None:

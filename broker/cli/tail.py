@@ -6,22 +6,20 @@ import signal
 import threading
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
+from rochelobe.broker.cli.selection import selecting
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.tag_kinds import TAG_LABELS
+
+if TYPE_CHECKING:
+    from rochelobe.filters.tag_filters import Rule
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?([smhd])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-
-
-Label = StrEnum("Label", TAG_LABELS)  # type: ignore[misc]
 
 
 def parse_time(text: str) -> datetime:
@@ -34,12 +32,12 @@ def parse_time(text: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+@selecting
 def tail(
+    rule: "Rule",
     config_file: options.ConfigOption = options.DEFAULT_CONFIG,
-    servers: Annotated[str | None, typer.Option(help="host:port of an open cluster, instead of a config file.")] = None,
-    topic: Annotated[str | None, typer.Option(metavar="NAME", help="Read this filter, or this topic, alone.")] = None,
-    labels: Annotated[list[Label] | None, typer.Option("--label", case_sensitive=False, help="Repeatable.")] = None,
-    min_probability: Annotated[float | None, typer.Option(min=0, max=1, help="That the label is right.")] = None,
+    servers: options.ServersOption = None,
+    topic: options.TopicOption = None,
     since: Annotated[
         datetime | None,
         typer.Option(parser=parse_time, metavar="TIME", help="Begin at 2026-03-01T20:00 (UTC), or 12h or 7d ago."),
@@ -47,28 +45,23 @@ def tail(
     from_start: Annotated[bool, typer.Option("--from-start", help="Begin with the oldest tag that is kept.")] = False,
     follow: Annotated[bool, typer.Option(help="--no-follow prints the tags so far, from the start, and ends.")] = True,
     output_format: options.FormatOption = Format.table,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write a .vot, .parquet, .ecsv or .csv table instead.")
-    ] = None,
+    output: options.OutputOption = None,
 ) -> None:
     """Print tags as they are published, or save them as a table."""
     if since and from_start:
         raise typer.BadParameter("--since and --from-start each say where to begin: give one")
-    if output and output_format != Format.table:
-        raise typer.BadParameter("the ending of --output chooses the file's format, so leave out --format")
+    options.check_one_destination(output, output_format)
     from rochelobe.broker.config import Config, load_config
     from rochelobe.broker.display.printing import TAG_COLUMNS, printer
     from rochelobe.broker.kafka.clients import observer
     from rochelobe.broker.kafka.subscriber import LEAN_READING, Start, read_topics
     from rochelobe.broker.kafka.subscription import chosen, read_tags
     from rochelobe.broker.logs import start_logging
-    from rochelobe.filters.tag_filters import Rule
 
     start_logging(logging.WARNING)
     config = Config(kafka={"bootstrap.servers": servers}) if servers else load_config(config_file)
     topics = [config.filter_topics.get(topic, topic)] if topic else config.topics.tags
     start: Start = since or ("latest" if follow and not from_start else "earliest")
-    rule = Rule(labels=[label.value for label in labels] if labels else None, min_probability=min_probability)
     stop = threading.Event()
     with ExitStack() as stack:
         if output:

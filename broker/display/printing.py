@@ -3,19 +3,22 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
 from typing import Any
 
+from rochelobe.schemas.rows import Row as Row
+from rochelobe.schemas.rows import as_row as as_row
+from rochelobe.schemas.rows import claims
+from rochelobe.schemas.rows import probability as probability
+from rochelobe.schemas.tag_kinds import TAG_LABELS
 from rochelobe.schemas.text import printable
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
-Row = Mapping[str, Any]
-
 TAG_COLUMNS = (
     *("tag_id", "revision", "alert_id", "backfill", "withdrawn"),
-    *("spectrum_survey", "separation_arcsec", "morphology"),
+    *("spectrum_survey", "separation_arcsec", "morphology", "revised_because", "has_cv_spectrum"),
 )
 
 _VERDICT_COLUMNS = (
@@ -23,20 +26,6 @@ _VERDICT_COLUMNS = (
     *(field.name for kind in (MorphologyVerdict, CvVerdict) for field in fields(kind)),
 )
 _TABLE_LINE = "{:<24} {:<14} {:>5} {:>12}  {}"
-
-
-def as_row(verdict: MorphologyVerdict | CvVerdict) -> dict[str, Any]:
-    """Like dataclasses.asdict, which takes longer than classifying a spectrum."""
-    row = {name: getattr(verdict, name) for name in verdict.__dataclass_fields__}
-    if isinstance(verdict, CvVerdict):
-        row["lines"] = [{name: getattr(line, name) for name in line.__dataclass_fields__} for line in verdict.lines]
-    return row
-
-
-def probability(row: Row) -> float | None:
-    """That the label is right."""
-    value: float | None = (row.get("probabilities") or {}).get(row.get("label"))
-    return value
 
 
 def printer(output_format: str, extra_columns: Sequence[str] = (), flush: bool = False) -> Callable[[Row], None]:
@@ -71,24 +60,63 @@ def no_formula(text: str) -> str:
 
 
 def _table_line(row: Row) -> str:
-    notes = [
+    """A star that is tagged only for its outbursts is shown under that label."""
+    said = claims(row)
+    shown = next((claim for claim in said if claim["label"] in TAG_LABELS), row)
+    others = [
+        f"also {claim['label']} ({probability(claim) or 0:.2f})" if claim["label"] in TAG_LABELS else claim["label"]
+        for claim in said
+        if claim is not shown and claim["label"] != "undecided"
+    ]
+    chance, period_days = probability(shown), row.get("period_days")
+    line = _TABLE_LINE.format(
+        row.get("object_id") or row.get("spectrum_id") or "",
+        shown["label"],
+        "" if chance is None else f"{chance:.2f}",
+        "" if period_days is None or shown is not row else f"{period_days:.6f}",
+        ", ".join(filter(None, _notes(row if shown is row else {**row, "reason": None}, others))),
+    )
+    return printable(line.rstrip())
+
+
+def _notes(row: Row, other_labels: list[str]) -> list[str | None]:
+    outbursts = row.get("outbursts") or {}
+    return [
         row.get("withdrawn") and "WITHDRAWN",
+        *other_labels,
         row.get("reason"),
         f"{row['separation_arcsec']:.1f} arcsec from {row['spectrum_id']}" if "separation_arcsec" in row else None,
         row.get("n_detections") and f"{row['n_detections']} detections",
+        row.get("n_rows_left_out") and f"{counted(row['n_rows_left_out'], 'row')} left out",
+        outbursts.get("count") and counted(outbursts["count"], "outburst"),
+        outbursts.get("is_in_outburst") and "in outburst",
+        row.get("has_cv_spectrum") and "has a CV's spectrum",
         row.get("state"),
+        row.get("kind_hint") and row["kind_hint"].replace("_", "-"),
         " ".join(line["name"] for line in row.get("lines", [])[:3]),
-        row.get("known_as") and f"known as {row['known_as']}",
+        f"{row['n_cv_spectra']} of {row['n_spectra']} spectra are a CV's" if row.get("n_spectra", 1) > 1 else None,
+        known_in_words(row),
         row.get("revision") and f"revision {row['revision']}",
+        row.get("revised_because"),
         row.get("backfill") and "backfill",
         row.get("simulated") and f"simulated as {row['simulated']}",
     ]
-    chance, period_days = probability(row), row.get("period_days")
-    line = _TABLE_LINE.format(
-        row.get("object_id") or row.get("spectrum_id") or "",
-        row["label"],
-        "" if chance is None else f"{chance:.2f}",
-        "" if period_days is None else f"{period_days:.6f}",
-        ", ".join(filter(None, notes)),
-    )
-    return printable(line.rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def known_as(row: Row) -> str | None:
+    """The name of the nearest catalogued object that has one, or else of the catalogue."""
+    known = row.get("known")
+    return next((star["name"] for star in known if star["name"]), known[0]["catalogue"]) if known else None
+
+
+def known_in_words(row: Row) -> str | None:
+    if not (known := row.get("known")):
+        return None if known is None else "new"
+    kind = next((f" ({star['type']})" for star in known if star["type"]), "")
+    rival = next((star for star in known if star["period_agrees"] is False), None)
+    doubt = f", but {rival['catalogue']} has a period of {rival['period_days']:.7g} d" if rival else ""
+    return f"known as {known_as(row)}{kind}{doubt}"

@@ -1,40 +1,32 @@
-"""An astropy table into a file. Astropy describes the columns, but takes a minute over 100,000 rows: those we write."""
+"""An astropy table into a file, in the format that the file's ending names."""
 
-import base64
 import csv
-import io
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import numpy as np
 from astropy.io import votable
-from astropy.table import MaskedColumn, Table
-from numpy.typing import NDArray
+from astropy.table import Table
 
 from rochelobe.broker.display.printing import no_formula
+from rochelobe.schemas.errors import RochelobeError
 
-_ROWS_AT_ONCE = 6000  # a multiple of three, so that the parts of base64 join without padding
+_Content = TypeVar("_Content")
 
 
 def _write_csv(table: Table, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(table.colnames)
-        writer.writerows([no_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in _rows(table))
+    frame = table.to_pandas()
+    for name in (name for name in table.colnames if table[name].dtype.kind == "U"):
+        frame[name] = frame[name].map(no_formula, na_action="ignore")
+    frame.to_csv(path, index=False, lineterminator="\r\n")  # so that either character is quoted within a cell
 
 
 def _write_ecsv(table: Table, path: Path) -> None:
-    """All text is quoted, since a line that starts with # is a comment."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        table[:0].write(file, format="ascii.ecsv")
-        csv.writer(file, delimiter=" ", quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(_rows(table))
-
-
-def _rows(table: Table) -> Iterator[tuple[Any, ...]]:
-    """With None where a cell is masked."""
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        yield from zip(*(column[start : start + _ROWS_AT_ONCE].tolist() for column in table.itercols()), strict=True)
+    """Astropy would leave an id such as #1 unquoted, and then read its row as a comment."""
+    table[:0].write(path, format="ascii.ecsv")
+    table.to_pandas().to_csv(path, mode="a", sep=" ", header=False, index=False, quoting=csv.QUOTE_NONNUMERIC)
 
 
 def _write_parquet(table: Table, path: Path) -> None:
@@ -42,31 +34,12 @@ def _write_parquet(table: Table, path: Path) -> None:
 
 
 def _write_votable(table: Table, path: Path) -> None:
-    """As BINARY2, in which a row is a bit for each null cell, and then the cells."""
-    document, header = votable.from_table(table[:0]), io.BytesIO()
-    cells = list(map(_binary_cells, table.itercols()))
-    for field, column in zip(document.get_first_table().fields, cells, strict=True):
-        if field.datatype == "bit":  # astropy and the standard disagree on which bit of the byte that is
+    document = votable.from_table(table)
+    for field in document.get_first_table().fields:
+        if field.datatype == "bit":  # which not every reader takes for true and false
             field.datatype = "boolean"
-        elif field.datatype == "unicodeChar":
-            field.arraysize = str(column.itemsize // 2)
-    document.to_xml(header)
-    before, end_of_table, after = header.getvalue().rpartition(b"</TABLE>")
-    nulls = np.packbits(np.column_stack([column.mask for column in table.itercols()]), axis=1)
-    with path.open("wb") as file:
-        file.write(before + b'<DATA><BINARY2><STREAM encoding="base64">\n')
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            rows = np.rec.fromarrays([column[start : start + _ROWS_AT_ONCE] for column in (*nulls.T, *cells)])
-            file.write(base64.b64encode(rows.tobytes()))
-        file.write(b"\n</STREAM></BINARY2></DATA>" + end_of_table + after)
-
-
-def _binary_cells(column: MaskedColumn) -> NDArray[Any]:
-    values = np.asarray(column)
-    if values.dtype.kind == "U":
-        encoded = [text.encode("utf-16-be", "replace") for text in values.tolist()]
-        return np.array(encoded, f"S{max(map(len, encoded), default=0) or 2}")
-    return np.where(values, b"T", b"F") if values.dtype == bool else values.astype(values.dtype.newbyteorder(">"))
+            field.converter = votable.converters.get_converter(field)
+    document.to_xml(str(path))
 
 
 WRITERS: dict[str, Callable[[Table, Path], None]] = {
@@ -76,3 +49,30 @@ WRITERS: dict[str, Callable[[Table, Path], None]] = {
     ".vot": _write_votable,
     ".xml": _write_votable,
 }
+
+
+@contextmanager
+def whole_file(
+    path: Path, writers: Mapping[str, Callable[[_Content, Path], None]]
+) -> Iterator[Callable[[_Content], None]]:
+    """A function that replaces the file in one step. What cannot be written is refused on entering."""
+    if (write := writers.get(path.suffix.lower())) is None or path.is_dir():
+        raise RochelobeError(f"{path} must be a file whose name ends in {', '.join(writers)}")
+
+    def save(content: _Content) -> None:
+        with _writing(path):
+            write(content, draft := Path(folder.name, path.name))
+            draft.replace(path)
+
+    with _writing(path):
+        folder = tempfile.TemporaryDirectory(prefix=".rochelobe-", dir=path.parent)
+    with folder:
+        yield save
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RochelobeError(f"cannot write {path}: {error.strerror}") from error

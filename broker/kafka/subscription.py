@@ -1,6 +1,6 @@
 """Tags as a subscriber takes them: checked, chosen, and with the highest revision winning."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from confluent_kafka import Message
@@ -10,23 +10,13 @@ from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
 from rochelobe.schemas.avro.container import MAGIC
 from rochelobe.schemas.avro.writing import own_schema
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.tag_kinds import TAG_KINDS, WITHDRAWALS
+from rochelobe.schemas.rows import is_withdrawn as is_withdrawn
+from rochelobe.schemas.rows import kind_of as kind_of
+from rochelobe.schemas.rows import subject_of as subject_of
+from rochelobe.schemas.tag_kinds import TAG_KINDS
 from rochelobe.schemas.tags import decode_tag
 
 Tag = dict[str, Any]
-
-
-def kind_of(tag: Mapping[str, Any]) -> str:
-    return str(tag["tag_id"]).partition("/")[0]
-
-
-def subject_of(tag: Mapping[str, Any]) -> str:
-    """What all the revisions of one tag share."""
-    return str(tag["tag_id"]).rpartition("/")[0]
-
-
-def is_withdrawn(tag: Mapping[str, Any]) -> bool:
-    return tag["label"] in WITHDRAWALS or bool(tag.get("withdrawn"))
 
 
 def read_tag(message: Message) -> Tag:

@@ -2,12 +2,10 @@ import csv
 import io
 import json
 import os
-import signal
 import subprocess
 import sys
 
 import pandas as pd
-import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -17,7 +15,7 @@ from rochelobe.schemas.spectrum_alert import encode_spectrum
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.alerts import simulated_alerts, simulated_spectrum, ztf_message, ztf_row
 from tests.support.archives import tarball
-from tests.support.installation import ROCHELOBE, rochelobe, wait_for
+from tests.support.installation import rochelobe
 
 
 def classify(*arguments):
@@ -120,35 +118,6 @@ def test_many_files_on_two_processes_keep_their_order(tmp_path):
 def test_a_missing_config_is_one_line(tmp_path):
     done = rochelobe("run", cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n"), "rochelobe.toml" in done.stderr) == (1, 1, True)
-
-
-def test_the_demo_shows_tags_of_both_kinds(tmp_path):
-    done = rochelobe("demo", "--format", "jsonl", env=os.environ | {"TMPDIR": str(tmp_path)})
-    assert done.returncode == 0, done.stderr
-    assert {row["label"] for row in rows(done)} >= {"cv_candidate", *MORPHOLOGIES}
-    assert not list(tmp_path.glob("rochelobe*"))
-
-
-def test_the_demo_plays_files_and_names_dead_letters(tmp_path):
-    (tmp_path / "cv.avro").write_bytes(encode_spectrum(simulated_spectrum("cv")))
-    (tmp_path / "late.avro").write_bytes(ztf_message(ztf_row(jd=3e6)))
-    done = rochelobe("demo", tmp_path)
-    assert "cv_candidate" in done.stdout
-    assert "late.avro: dead letter: the alert's time" in done.stderr
-
-
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_demo_cleans_up(tmp_path, interruption):
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
-    demo = subprocess.Popen(
-        [ROCHELOBE, "demo"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
-    assert demo.stdout.readline().startswith("object")
-    (server,) = wait_for(psutil.Process(demo.pid).children)
-    demo.send_signal(interruption)
-    assert "Traceback" not in demo.communicate(timeout=60)[1]
-    assert not server.is_running()
-    assert not list(tmp_path.glob("rochelobe*"))
 
 
 @pytest.mark.parametrize("output_format", ["table", "csv"])

@@ -22,10 +22,11 @@ from rochelobe.broker.display.tag_table import table_file
 from rochelobe.broker.kafka.clients import observer
 from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
 from rochelobe.broker.kafka.subscriber import read_topics
-from rochelobe.broker.kafka.subscription import chosen, is_withdrawn
+from rochelobe.broker.kafka.subscription import chosen
 from rochelobe.broker.local_services import embedded_kafka
 from rochelobe.filters.tag_filters import Rule
 from rochelobe.schemas.errors import RochelobeError
+from rochelobe.schemas.rows import is_withdrawn
 from tests.support.tags import CAUSE, pair, publish, spectrum, star, tag
 
 RUBIN_ID = "0170032882292621441"
@@ -166,7 +167,7 @@ def test_no_tags_make_an_empty_table(tmp_path, suffix):
 @settings(max_examples=8, deadline=None)
 def test_every_cell_is_read_back_as_it_was(tmp_path_factory, suffix, names):
     path = tmp_path_factory.mktemp("tags") / f"tags{suffix}"
-    with patch("rochelobe.broker.display.table_writers._ROWS_AT_ONCE", 3), table_file(path) as file:
+    with patch("rochelobe.broker.display.tag_table._ROWS_AT_ONCE", 3), table_file(path) as file:
         for revision, name in enumerate(names, 1):
             file.add(tag((star if revision % 3 else spectrum)(name, ra_deg=revision / 7), revision))
     assert cells(Table.read(path)) == cells(file.as_astropy())
@@ -184,7 +185,9 @@ def test_a_votable_has_booleans_that_any_reader_knows(tmp_path):
 
 
 def test_a_catalogue_that_is_cut_short_says_so(published, tmp_path, monkeypatch):
-    monkeypatch.setattr("rochelobe.broker.display.tag_table.probability", lambda _: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(
+        "rochelobe.broker.display.flat_columns.probability", lambda _: signal.raise_signal(signal.SIGTERM)
+    )
     assert "is not complete" in str(tail(published, "-o", tmp_path / "tags.csv").exception)
     assert len(Table.read(tmp_path / "tags.csv")) == 1
 
