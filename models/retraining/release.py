@@ -9,6 +9,16 @@ from rochelobe.models.card import CARD_FILE, SHIPPED_MODELS, ModelCard, ModelKin
 from rochelobe.schemas.errors import RochelobeError
 
 
+def refuse_used_folder(folder: Path) -> None:
+    """Also makes it, so that a folder that cannot be written is known before the work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise RochelobeError(f"cannot make the folder {folder}: {error}") from error
+    if any(folder.iterdir()):
+        raise RochelobeError(f"{folder} is not empty; name a new folder")
+
+
 def write_card(folder: Path, card: ModelCard) -> ModelCard:
     """Write the card beside the weights, with a version that changes whenever they or the settings do."""
     digest = hashlib.sha256(repr(sorted(card.settings.items())).encode())

@@ -33,7 +33,7 @@ from rochelobe.models.retraining.morphology.networks import (
 from rochelobe.models.retraining.morphology.scores import scores_by_survey, validation_stars
 from rochelobe.models.retraining.morphology.stars import LabelledStar
 from rochelobe.models.retraining.morphology.targets import class_targets
-from rochelobe.models.retraining.release import write_card
+from rochelobe.models.retraining.release import refuse_used_folder, write_card
 from rochelobe.schemas.arrays import Floats, Floats32
 from rochelobe.schemas.errors import RochelobeError
 
@@ -77,16 +77,6 @@ def train_morphology(stars: Sequence[LabelledStar], folder: Path, recipe: Recipe
     if recipe.start_from and (name := read_morphology_card(recipe.start_from).recipe) != recipe.network:
         raise RochelobeError(f"the model to fine-tune is the network {name}, not {recipe.network}")
     return train_classifier(prepare_training_set(stars, recipe, progress), folder, recipe, progress)
-
-
-def refuse_used_folder(folder: Path) -> None:
-    """Also makes it, so that a folder that cannot be written is known before the work."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise RochelobeError(f"cannot make the folder {folder}: {error}") from error
-    if any(folder.iterdir()):
-        raise RochelobeError(f"{folder} is not empty; name a new folder")
 
 
 def prepare_training_set(stars: Sequence[LabelledStar], recipe: Recipe, progress: Progress) -> TrainingSet:

@@ -17,7 +17,8 @@ from rochelobe.models.retraining.morphology.card import Recipe
 from rochelobe.models.retraining.morphology.networks import NETWORKS
 from rochelobe.models.retraining.morphology.scores import morphology_figures
 from rochelobe.models.retraining.morphology.stars import LabelledStar
-from rochelobe.models.retraining.morphology.training import prepare_training_set, refuse_used_folder, train_classifier
+from rochelobe.models.retraining.morphology.training import prepare_training_set, train_classifier
+from rochelobe.models.retraining.release import refuse_used_folder
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
