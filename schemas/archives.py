@@ -4,12 +4,10 @@ import io
 import os
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import deflate
 from isal import igzip, isal_zlib
 
 from rochelobe.schemas.errors import UnreadableError
@@ -151,13 +149,6 @@ class Inflating(io.RawIOBase):
 
 
 def _gunzip(data: bytes) -> bytes:
-    # libdeflate takes two thirds of the time, but reads one gzip member only and trusts the size in the trailer.
-    trailer = data[-8:]
-    if int.from_bytes(trailer[4:], "little") <= ALWAYS_ALLOWED_BYTES and data.count(trailer) == 1:
-        with suppress(deflate.DeflateError, ValueError):
-            content = bytes(deflate.gzip_decompress(data))
-            if content and deflate.crc32(content) == int.from_bytes(trailer[:4], "little"):
-                return content
     stream = Inflating(io.BytesIO(data))
     parts: list[bytes] = []
     size_bytes = 0

@@ -11,15 +11,15 @@ from rochelobe.schemas.spectrum import Spectrum
 
 
 def read_spectra(name: str, data: bytes) -> list[Spectrum]:
-    """The spectra in one inflated file. `name` serves only to name a text spectrum, which has no identity inside.
+    """The spectra in one inflated file. `name` serves only to name a spectrum that has no identity inside.
 
-    Raises UnreadableError with the cause.
+    Raises UnreadableError with the cause, or its kind NoSpectrumError if the file may hold a light curve.
     """
     if not data:
         raise UnreadableError("the file is empty")
     with np.errstate(all="ignore"):  # bad pixels may hold any bit pattern; they become NaN
         if FITS_MAGIC.startswith(data[: len(FITS_MAGIC)]):
-            spectra = read_fits_spectra(data)
+            spectra = read_fits_spectra(name, data)
         else:
             spectra = [read_text_spectrum(name, data)]
     for spectrum in spectra:

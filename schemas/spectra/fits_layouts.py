@@ -1,182 +1,50 @@
-"""The FITS layouts of LAMOST, SDSS, BOSS and DESI."""
+"""Every FITS layout of a spectrum that we read."""
 
-import re
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from rochelobe.schemas.arrays import Bools, Floats, Floats32
-from rochelobe.schemas.astro.positions import sky_position
-from rochelobe.schemas.astro.spectral_grid import log_grid
-from rochelobe.schemas.astro.times import DAY_S
-from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.spectra.fits import Hdu, Header, read_hdus
+from rochelobe.schemas.spectra import plain_fits, surveys
+from rochelobe.schemas.spectra.errors import NoSpectrumError
+from rochelobe.schemas.spectra.fits import FitsFile, IrregularError, rewritten
 from rochelobe.schemas.spectrum import Spectrum
 
-MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
-IMAGE_ROWS = 5
-MAX_LOG_WAVELENGTH = 6
-FIRST_BOSS_MJD = 55050  # the original SDSS spectrographs were retired in July 2009
-NOTHING_BUT_A_HEADER = "truncated or garbled FITS file: nothing follows its first header"
-DESI_ARMS = "BRZ"
-DESI_WAVELENGTH_DECIMALS = 3  # the arms share one grid, to rounding error
+
+class Layout(NamedTuple):
+    fits: Callable[[FitsFile], object]  # true if the file is in this layout
+    read: Callable[[FitsFile], list[Spectrum]]
 
 
-def read_fits_spectra(data: bytes) -> list[Spectrum]:
-    hdus = read_hdus(data)
-    primary = next(hdus)
-    telescope = primary.header.text("TELESCOP") or ""
-    if telescope.upper().startswith("LAMOST"):
-        return [_lamost(primary, hdus)]
-    if telescope.upper().startswith("SDSS"):
-        return [_sdss(primary, hdus)]
-    extensions = {hdu.header.text("EXTNAME"): hdu for hdu in hdus}
-    if "FIBERMAP" in extensions:
-        return _desi(primary.header, extensions)
-    if not extensions and not primary.shape:
-        raise UnreadableError(NOTHING_BUT_A_HEADER)
-    origin = f"from telescope {telescope!r}" if telescope else "that names no telescope"
-    raise UnreadableError(f"a FITS file {origin}, not a LAMOST, SDSS, BOSS or DESI spectrum")
+def _is_survey_file(file: FitsFile, telescopes: tuple[str, ...], *titles: str) -> bool:
+    """As the survey wrote it. A spectrum that was cut out and saved again keeps its telescope, but not its layout."""
+    if not (file.primary.header.text("TELESCOP") or "").upper().startswith(telescopes):
+        return False
+    if file.primary.shape:
+        return file.primary.shape[:-1] == (surveys.IMAGE_ROWS,)
+    return file.first_extension.is_table and {*titles} <= {*file.first_extension.titles()}
 
 
-def mjd_of(timestamp: str | None) -> float | None:
+LAYOUTS = (  # the first that fits is used
+    Layout(lambda file: _is_survey_file(file, ("LAMOST",), "IVAR", "FLUX"), surveys.lamost),
+    Layout(lambda file: _is_survey_file(file, ("SDSS", "LCO"), "LOGLAM", "IVAR"), surveys.sdss),
+    Layout(lambda file: any(hdu.header.text("EXTNAME") == "FIBERMAP" for hdu in file.units()), surveys.desi),
+    Layout(plain_fits.spectral_table, plain_fits.table),
+    Layout(plain_fits.spectral_image, plain_fits.image),
+)
+
+
+def read_fits_spectra(name: str, data: bytes) -> list[Spectrum]:
     try:
-        moment = datetime.fromisoformat(timestamp or "")
-    except ValueError:
-        return None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - MJD_ZERO) / timedelta(days=1)
+        return _read(FitsFile(name, data))
+    except IrregularError:
+        if (plain := rewritten(data)) is None:
+            raise
+    return _read(FitsFile(name, plain))
 
 
-def _lamost(primary: Hdu, extensions: Iterator[Hdu]) -> Spectrum:
-    header = primary.header
-    if primary.shape:
-        flux, ivar, _, and_mask, _ = _image_rows(primary)
-        wavelength = _header_grid(header, flux.size)  # DR1's third row is not the wavelength
-    else:
-        table = _next_extension(extensions)
-        if re.match(r"COADD_[BR]|[BR]-\d", table.header.text("EXTNAME") or ""):
-            raise UnreadableError(
-                "a LAMOST medium-resolution spectrum, which covers only 4950-5350 and 6300-6800 Angstrom; "
-                "use the low-resolution one"
-            )
-        wavelength, flux, ivar, and_mask = _columns(table, "WAVELENGTH", "FLUX", "IVAR", "ANDMASK")
-    return Spectrum(
-        _lamost_id(header),
-        np.asarray(wavelength, float),
-        _masked(flux, (ivar > 0) & (and_mask == 0)),
-        "LAMOST",
-        *sky_position(header.number("RA"), header.number("DEC")),
-        mjd=mjd_of(header.text("DATE-OBS")),  # the MJD keyword is two days out in DR1 and DR2
-    )
-
-
-def _lamost_id(header: Header) -> str:
-    """Each release reduces the earlier nights again. DR1 and DR2 state neither their release nor an OBSID."""
-    release = (header.text("DATA_V") or header.text("VERSPIPE") or "unknown").lower().removeprefix("lamost").strip()
-    if header.text("OBSID"):
-        return f"lamost:{release}:{header.integer('OBSID')}"
-    fibre = f"sp{header.integer('SPID'):02}-{header.integer('FIBERID'):03}"
-    return f"lamost:{release}:{header.integer('LMJD')}-{header.text('PLANID')}_{fibre}"
-
-
-def _sdss(primary: Hdu, extensions: Iterator[Hdu]) -> Spectrum:
-    header = primary.header
-    if primary.shape:
-        flux, _, weight, _, _ = _image_rows(primary)  # the third row is an error, zero where the pixel is bad
-        wavelength = _header_grid(header, flux.size)
-        reduction, position = "spspec", (header.number("RAOBJ"), header.number("DECOBJ"))
-    else:
-        loglam, flux, weight = _columns(_next_extension(extensions), "LOGLAM", "FLUX", "IVAR")
-        wavelength = 10 ** loglam.astype(float)
-        reduction = header.text("RUN2D") or header.text("VERS2D") or "unknown"
-        position = header.number("PLUG_RA"), header.number("PLUG_DEC")  # RA and DEC are the centre of the plate
-    night, seconds = header.integer("MJD"), header.number("TAI")
-    survey = "BOSS" if night >= FIRST_BOSS_MJD else "SDSS"
-    return Spectrum(
-        f"{survey.lower()}:{reduction}:{header.integer('PLATEID'):04}-{night}-{header.integer('FIBERID'):04}",
-        wavelength,
-        _masked(flux, weight > 0),
-        survey,
-        *sky_position(*position),
-        mjd=seconds / DAY_S if seconds and seconds > 0 else float(night),
-    )
-
-
-def _desi(header: Header, extensions: dict[str | None, Hdu]) -> list[Spectrum]:
-    targets, ra_deg, dec_deg = _columns(extensions["FIBERMAP"], "TARGETID", "TARGET_RA", "TARGET_DEC")
-    wavelength, flux = _desi_arms_joined(extensions, targets.size)
-    dependencies = {header.text(f"DEPNAM{n:02}"): header.text(f"DEPVER{n:02}") for n in range(100)}
-    coadd = "-".join(filter(None, map(header.text, ("SURVEY", "PROGRAM", "SPGRP", "TILEID", "SPGRPVAL"))))
-    prefix = f"desi:{dependencies.get('SPECPROD') or 'unknown'}:{coadd}"
-    dates = _desi_dates(extensions.get("EXP_FIBERMAP"))
-    return [
-        Spectrum(f"{prefix}:{target}", wavelength, row, "DESI", *sky_position(ra, dec), mjd=dates.get(target))
-        for target, row, ra, dec in zip(targets.tolist(), flux, ra_deg.tolist(), dec_deg.tolist(), strict=True)
-    ]
-
-
-def _desi_arms_joined(extensions: dict[str | None, Hdu], n_targets: int) -> tuple[Floats, Floats32]:
-    """One row a target, weighted by inverse variance where the arms overlap."""
-    arms = []
-    for arm in DESI_ARMS:
-        names = [f"{arm}_{part}" for part in ("WAVELENGTH", "FLUX", "IVAR", "MASK")]
-        if missing := [name for name in names if name not in extensions]:
-            raise UnreadableError(f"a DESI file with no {missing[0]}: truncated, or not a coadd")
-        wavelength, *planes = (extensions[name].image() for name in names)
-        if wavelength.ndim != 1 or any(plane.shape != (n_targets, wavelength.size) for plane in planes):
-            raise UnreadableError(f"garbled DESI coadd: the shapes of arm {arm} do not match its FIBERMAP")
-        arms.append((wavelength.astype(float).round(DESI_WAVELENGTH_DECIMALS), *planes))
-    grid = np.unique(np.concatenate([arm[0] for arm in arms]))
-    total, weight = np.zeros((2, n_targets, grid.size), np.float32)
-    for wavelength, flux, ivar, mask in arms:
-        good = (ivar > 0) & (mask == 0) & np.isfinite(flux)
-        pixels = grid.searchsorted(wavelength)
-        total[:, pixels] += np.where(good, flux * ivar, 0)
-        weight[:, pixels] += np.where(good, ivar, 0)
-    return grid, _masked(total / weight, weight > 0)
-
-
-def _desi_dates(exposures: Hdu | None) -> dict[int, float]:
-    """The mean date of each target's exposures."""
-    if exposures is None:
-        return {}
-    target, mjd = _columns(exposures, "TARGETID", "MJD")
-    dated = np.isfinite(mjd) & (mjd > 0)
-    targets, index, counts = np.unique(target[dated], return_inverse=True, return_counts=True)
-    return dict(zip(targets.tolist(), np.bincount(index, mjd[dated] / counts[index]).tolist(), strict=True))
-
-
-def _next_extension(extensions: Iterator[Hdu]) -> Hdu:
-    extension = next(extensions, None)
-    if extension is None:
-        raise UnreadableError(NOTHING_BUT_A_HEADER)
-    return extension
-
-
-def _columns(table: Hdu, *names: str) -> list[NDArray[Any]]:
-    columns = [table.column(name) for name in names]
-    if len({column.size for column in columns}) > 1:
-        raise UnreadableError(f"garbled FITS table: {', '.join(names)} differ in length")
-    return columns
-
-
-def _image_rows(hdu: Hdu) -> NDArray[Any]:
-    if len(hdu.shape) != 2 or hdu.shape[0] != IMAGE_ROWS:
-        raise UnreadableError(f"a FITS image of shape {hdu.shape}, not the {IMAGE_ROWS} rows of one spectrum")
-    return hdu.image()
-
-
-def _header_grid(header: Header, size: int) -> Floats:
-    first, step = header.number("COEFF0"), header.number("COEFF1")
-    if not first or not step or not all(0 < end < MAX_LOG_WAVELENGTH for end in (first, first + step * size)):
-        raise UnreadableError("garbled FITS header: COEFF0 and COEFF1 do not give the wavelengths")
-    return log_grid(first, step, size)
-
-
-def _masked(flux: NDArray[Any], good: Bools) -> Floats32:
-    masked = flux.astype(np.float32)
-    masked[~(good & np.isfinite(masked))] = np.nan
-    return masked
+def _read(file: FitsFile) -> list[Spectrum]:
+    for layout in LAYOUTS:
+        if layout.fits(file):
+            return layout.read(file)
+    first = file.primary if file.primary.shape else file.first_extension
+    holds = "a table with no columns of wavelength and flux" if first.is_table else f"an image of shape {first.shape}"
+    raise NoSpectrumError(f"a FITS file that holds {holds}, and no spectrum of one row with a wavelength scale")

@@ -1,38 +1,30 @@
 """Spectra as WISeREP and TNS keep them: columns of wavelength and flux, perhaps under a `# KEY: value` header."""
 
 import csv
-import hashlib
 import math
 import re
-from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.astro.positions import sky_position
-from rochelobe.schemas.astro.sexagesimal import sexagesimal_deg
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.light_curve import MJD_ZERO_JD
-from rochelobe.schemas.spectra.fits_layouts import mjd_of
+from rochelobe.schemas.spectra.errors import NoSpectrumError
+from rochelobe.schemas.spectra.keywords import described, digest
+from rochelobe.schemas.spectra.pixels import calibrated, is_wavelength_grid
 from rochelobe.schemas.spectrum import Spectrum
-from rochelobe.schemas.tables.units import DEGREES_PER_HOUR, UNITS_BY_COLUMN
 from rochelobe.schemas.text import decode_text
 
 MAX_TEXT_BYTES = 64 * 2**20  # a million rows; an echelle spectrum has a third of that
 MAX_LINE_LENGTH = 10_000
 MIN_ROWS = 10
-MAX_STEM_LENGTH = 150
-FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 NOT_A_SPECTRUM = "neither FITS nor a text spectrum"
-POSITION_KEYWORDS = (("OBJRA", "OBJDEC"), ("RA", "DEC"))  # SEDM's RA and DEC are the telescope's, 2 arcminutes off
 MISSING_VALUES = {"", "na", "n/a", "null", "none", "--", "indef"}
 KEYWORD = re.compile(r"[#\s]*([\w-]+)\s*[:=]\s*(.*)")
 WAVELENGTH_TITLE = re.compile(r"wav|lam|wl|lbda", re.IGNORECASE)
 FLUX_TITLE = re.compile(r"fl(?!ag)(?!.*(err|var|unc|sig))|f_?lam", re.IGNORECASE)
 IVAR_TITLE = re.compile(r"ivar$", re.IGNORECASE)
-PER_FREQUENCY = re.compile("Jy|Hz", re.IGNORECASE)
 THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}\.)")
 DECIMAL_COMMA_AND_FORTRAN_EXPONENT = str.maketrans(",Dd", ".ee")
 UNIT = re.compile(r"\([^()]*\)|\[[^][]*\]")
@@ -48,40 +40,25 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     if len(data) > MAX_TEXT_BYTES:
         raise UnreadableError(f"not FITS, and larger than the {MAX_TEXT_BYTES >> 20} MiB limit for a text spectrum")
     if not (text := decode_text(data)):
-        raise UnreadableError(f"{NOT_A_SPECTRUM}: it is binary")
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: it is binary")
     lines = [line.strip() for line in text.removeprefix("\N{BYTE ORDER MARK}").splitlines()]
     if max(map(len, lines), default=0) > MAX_LINE_LENGTH:
-        raise UnreadableError(f"{NOT_A_SPECTRUM}: it has a line of over {MAX_LINE_LENGTH} characters")
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: it has a line of over {MAX_LINE_LENGTH} characters")
     first = next((number for number, line in enumerate(lines) if _is_row(line)), None)
     if first is None:
-        raise UnreadableError(f"{NOT_A_SPECTRUM}: no line holds a wavelength and a flux")
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: no line holds a wavelength and a flux")
     columns = _find_columns(lines[:first], len(_cells(lines[first])))
     wavelength, flux, *ivar = _read_columns(lines, first, [column.number for column in columns])
     keywords = {found[1].upper(): found[2] for found in map(KEYWORD.match, lines[:first]) if found}
     keywords = {key: value.partition("/")[0].strip("'\" ") for key, value in keywords.items()}
-    digest = hashlib.sha256(wavelength.tobytes() + flux.tobytes()).hexdigest()[:8]
-    stem = re.sub(r"[^\w.+-]", "_", PurePath(name.removesuffix(".gz")).stem)[:MAX_STEM_LENGTH]
-    wavelength_angstrom = wavelength * UNITS_BY_COLUMN["wavelength"].get(columns[0].unit.lower(), 1)
-    return Spectrum(
-        f"text:{stem}:{digest}",
-        wavelength_angstrom,
-        flux_per_wavelength(wavelength_angstrom, flux, columns[1].unit, *ivar),
-        None,
-        *_position(keywords),
-        mjd=_date(keywords),
-    )
+    if not columns[0].unit and not is_wavelength_grid(wavelength):
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: column {columns[0].number + 1} does not hold wavelengths in Angstrom")
+    pixels = calibrated(wavelength, columns[0].unit, flux, columns[1].unit, *ivar)
+    return described("text", name, digest(wavelength, flux), pixels, keywords.get)
 
 
 def flux_per_wavelength(wavelength: Floats, flux: Floats, unit: str, ivar: Floats | None = None) -> NDArray[np.float32]:
-    """On a scale that fits 32 bits, with NaN for bad pixels."""
-    if ivar is not None and not np.isnan(ivar).all():
-        flux = np.where(ivar > 0, flux, np.nan)
-    if PER_FREQUENCY.search(unit):
-        flux = flux / wavelength**2
-    peak = np.abs(flux[np.isfinite(flux)]).max(initial=0)
-    if peak and not FLOAT32_SAFE_RANGE[0] < peak < FLOAT32_SAFE_RANGE[1]:
-        flux = flux / peak
-    return np.where(np.isfinite(flux), flux, np.nan).astype(np.float32)
+    return calibrated(wavelength, "", flux, unit, ivar)[1]
 
 
 def _cells(line: str) -> list[str]:
@@ -132,37 +109,13 @@ def _read_columns(lines: list[str], first: int, columns: list[int]) -> list[Floa
             continue
         row = [_number(cells[column]) if column < len(cells) else None for column in columns]
         if None in row or (number == len(lines) and len(cells) < n_columns):
-            raise UnreadableError(
+            raise NoSpectrumError(
                 f"truncated, garbled or not a spectrum: line {number} is not a wavelength and a flux: {line[:60]!r}"
             )
         rows.append(row)
     if len(rows) < MIN_ROWS:
-        raise UnreadableError(f"{NOT_A_SPECTRUM}: it has only {len(rows)} rows of numbers")
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: it has only {len(rows)} rows of numbers")
     wavelength, *others = np.array(rows, float).T
     if not np.nan_to_num(wavelength, nan=1).min() > 0 or np.array_equal(wavelength, np.arange(len(rows)) + 1):
-        raise UnreadableError(f"{NOT_A_SPECTRUM}: column {columns[0] + 1} does not hold wavelengths")
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: column {columns[0] + 1} does not hold wavelengths")
     return [wavelength, *others]
-
-
-def _angle_deg(text: str, degrees_per_sexagesimal_unit: int) -> float | None:
-    angle_deg = sexagesimal_deg(text, degrees_per_sexagesimal_unit)
-    return _number(text) if math.isnan(angle_deg) else angle_deg
-
-
-def _position(keywords: dict[str, str]) -> tuple[float | None, float | None]:
-    for ra, dec in POSITION_KEYWORDS:
-        position = sky_position(
-            _angle_deg(keywords.get(ra, ""), DEGREES_PER_HOUR), _angle_deg(keywords.get(dec, ""), 1)
-        )
-        if None not in position:
-            return position
-    return None, None
-
-
-def _date(keywords: dict[str, str]) -> float | None:
-    for keyword, zero in (("MJD_OBS", 0), ("MJD-OBS", 0), ("MJD", 0), ("JD", MJD_ZERO_JD)):
-        value = _number(keywords.get(keyword, ""))
-        if value and zero < value < math.inf:
-            return value - zero
-    day_and_time = f"{keywords.get('OBSDATE', '')} {keywords.get('OBSTIME', '')}".strip()
-    return mjd_of(keywords.get("DATE-OBS") or keywords.get("OBSUTC") or day_and_time)

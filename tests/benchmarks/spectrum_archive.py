@@ -7,6 +7,7 @@ and standardises it, and predicts in batches with a LightGBM model of the paper'
 """
 
 import argparse
+import gzip
 import os
 import re
 import resource
@@ -15,7 +16,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import deflate
 import lightgbm
 import numpy as np
 
@@ -52,7 +52,7 @@ def build_archive(originals, folder, count):
         path.parent.mkdir(parents=True, exist_ok=True)
         content, found = OBSID.subn(b"OBSID   = %20d" % (FIRST_OBSID + number), files[number % len(files)], 1)
         assert found
-        path.write_bytes(deflate.gzip_compress(content, 6))
+        path.write_bytes(gzip.compress(content, 6))
 
 
 def write_plain_model(path):

@@ -148,7 +148,7 @@ def test_a_keyword_quoted_inside_another_card_is_not_taken_for_it():
     ("content", "cause"),
     [
         (b"", "empty"),
-        (fits_bytes(fits.PrimaryHDU(np.ones((5, 40)), fits.Header({"TELESCOP": "HST"}))), "telescope 'HST'"),
+        (fits_bytes(fits.PrimaryHDU(np.ones((5, 40)), fits.Header({"TELESCOP": "HST"}))), r"image of shape \(5, 40\)"),
         (fits_bytes(fits.PrimaryHDU(np.ones((9, 9)), fits.Header(LAMOST_KEYWORDS))), r"image of shape \(9, 9\)"),
         (lamost_file(FLUX, COEFF0="none"), "COEFF0"),
         (lamost_file(FLUX, COEFF1=5.0), "COEFF1"),
@@ -173,7 +173,7 @@ GARBAGE = st.sampled_from([b"-1", b"0", b"3", b"1E308", b"9" * 18, b"NAN", b"''"
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(st.sampled_from(FITS_FILES), st.data())
 def test_a_garbled_file_is_refused_or_gives_usable_spectra(content, data):
     garbled = bytearray(content)

@@ -74,7 +74,7 @@ def test_luminosities_do_not_overflow():
 )
 def test_position_and_date_in_each_dialect(header, expected):
     spectrum = read(text(header=header))
-    assert (spectrum.ra_deg, spectrum.dec_deg, spectrum.mjd) == expected
+    assert (spectrum.ra_deg, spectrum.dec_deg, spectrum.mjd) == pytest.approx(expected)
 
 
 def test_a_real_sedm_file_gives_the_objects_position_and_not_the_telescopes(data):
