@@ -9,6 +9,7 @@ from rochelobe.models.simulation.binaries import draw_binary
 from rochelobe.models.simulation.cadences import YEAR_DAYS, ZTF, draw_cadence
 from rochelobe.models.simulation.impostors import IMPOSTOR_KINDS, draw_impostor
 from rochelobe.models.simulation.observing import censor, observe
+from rochelobe.models.simulation.populations import POPULATIONS
 from rochelobe.models.simulation.star import DEFAULT_EPOCH_MJD, Star
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -22,8 +23,8 @@ IMPOSTORS_PER_THREE_BINARIES = 2
 def draw_star(
     rng: Generator, kind: str, r_mag: float, epoch_mjd: float = DEFAULT_EPOCH_MJD, min_depth_mag: float = 0.0
 ) -> Star:
-    """A binary if `kind` is a morphology, and otherwise one of `IMPOSTOR_KINDS`."""
-    if kind in MORPHOLOGIES:
+    """A binary if `kind` is a morphology or one of `POPULATIONS`, and otherwise one of `IMPOSTOR_KINDS`."""
+    if kind in MORPHOLOGIES or kind in POPULATIONS:
         return draw_binary(rng, kind, r_mag, epoch_mjd, min_depth_mag)
     return draw_impostor(rng, kind, r_mag, epoch_mjd)
 

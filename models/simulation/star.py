@@ -3,29 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.random import Generator
 
+from rochelobe.models.binary.bands import blueness
+from rochelobe.models.binary.system import System
 from rochelobe.schemas.arrays import Floats, Texts
 from rochelobe.schemas.light_curve import mag_to_njy
 
-WAVELENGTH_NM = {
-    **{"u": 360.0, "g": 477.0, "r": 623.0, "i": 763.0, "z": 880.0, "y": 980.0},
-    **{"U": 365.0, "B": 440.0, "V": 550.0, "R": 650.0, "I": 800.0},
-    **{"V_CSS": 560.0, "B_E": 600.0, "R_E": 760.0, "g_PTF": 477.0, "R_PTF": 658.0},  # Catalina, EROS-2, PTF
-    **{"Hp": 520.0, "G": 620.0, "c": 530.0, "o": 680.0},  # Hipparcos, Gaia, ATLAS
-}
 DEFAULT_EPOCH_MJD = 60000.0
 
 # Magnitudes of dimming, from barycentric MJDs and their `blueness`.
 Variation = Callable[[Floats, Floats], Floats]
-
-
-def blueness(band: Texts) -> Floats:
-    """Inverse wavelength, scaled so that r is 0 and g is 1 above i. Unknown bands count as r."""
-    names, which = np.unique(band, return_inverse=True)
-    wavelength_nm: Floats = np.array([WAVELENGTH_NM.get(name, WAVELENGTH_NM["r"]) for name in names])[which]
-    return (1 / wavelength_nm - 1 / WAVELENGTH_NM["r"]) / (1 / WAVELENGTH_NM["g"] - 1 / WAVELENGTH_NM["i"])
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -40,7 +28,9 @@ class Star:
     r_mag: float
     g_minus_i_mag: float
     variation: Variation
-    primary_minimum_mjd: float | None = None
+    primary_minimum_mjd: float | None = None  # `period_days` holds at this time
+    period_change_s_per_year: float = 0.0
+    system: System | None = None  # of a binary; star 1 is the one eclipsed at the primary minimum
 
     def flux_njy(self, barycentric_mjd: Floats, band: Texts) -> Floats:
         colour = blueness(band)

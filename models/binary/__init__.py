@@ -1,0 +1,1 @@
+"""The Roche model: from a binary's parameters to its light."""
