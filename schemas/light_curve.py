@@ -45,6 +45,7 @@ class LightCurve:
     is_cv: bool = False  # a spectrum or its outbursts say so, so the search allows for outbursts and shorter orbits
     period_range_days: tuple[float, float] | None = None  # the orbits to search; by default all
     zero_point_group: Ints | None = None  # if known, a number for each field, reference image or source of photometry
+    is_difference: bool = False  # no star is in the reference: fluxes are differences, and limits have a flux of zero
     n_rows_left_out: int = 0  # by its reader: flagged, blank or not valid
 
     def __post_init__(self) -> None:
