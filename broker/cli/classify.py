@@ -1,6 +1,5 @@
 """`rochelobe classify`."""
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,24 +8,26 @@ import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
-from rochelobe.broker.cli.selection import selecting
+from rochelobe.broker.cli.selection import marked, matching, selecting
 from rochelobe.filters.cores import CORES
 from rochelobe.schemas.tag_kinds import TAG_LABELS
 
 if TYPE_CHECKING:
+    from rochelobe.filters.cross_match import CrossMatch
     from rochelobe.filters.tag_filters import Rule
     from rochelobe.schemas.rows import Row
 
 
 @selecting
+@matching
 def classify(
     rule: "Rule",
+    cross_match: "CrossMatch",
     paths: options.SourcesArgument,
     output_format: options.FormatOption = Format.table,
     output: options.OutputOption = None,
     candidates: Annotated[bool, typer.Option("--candidates", help="Only what would be tagged, best first.")] = False,
     one_per_star: Annotated[bool, typer.Option("--one-per-star", help="Of a star's spectra, only the best.")] = False,
-    catalogue: Annotated[Path | None, typer.Option(help="A table of known objects, to mark by position.")] = None,
     rubin_schemas: options.RubinSchemasOption = None,
     morphology_model: Annotated[Path | None, typer.Option(help="A model folder to use for light curves.")] = None,
     cv_model: Annotated[Path | None, typer.Option(help="A model folder to use for spectra.")] = None,
@@ -39,8 +40,10 @@ def classify(
 ) -> None:
     """Classify alert files, spectrum files and tables, with no services."""
     options.check_one_destination(output, output_format)
+    if rule.new is not None and not cross_match:
+        raise typer.BadParameter("--new and --known need --catalogue")
     from rochelobe.broker.archives.offline import Options, classify_files
-    from rochelobe.broker.display.printing import printer
+    from rochelobe.broker.display.printing import known_as, printer
     from rochelobe.schemas.rows import as_row
 
     def wants(row: "Row") -> bool:
@@ -49,13 +52,11 @@ def classify(
     sources = options.choose_sources(paths, pause, only, classes, min_snr)
     refusals = options.Refusals()
     verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs, period_range), refusals)
-    rows: Iterable[Row] = map(as_row, verdicts)
-    if catalogue:
-        from rochelobe.schemas.tables.catalogues import read_catalogue
-
-        known = read_catalogue(catalogue)
-        rows = ({**row, "known_as": known.match(row["ra_deg"], row["dec_deg"])} for row in rows)
-    extra_columns = ["known_as"] if catalogue else []
+    rows = marked(map(as_row, verdicts), cross_match, rule)
+    extra_columns = []
+    if cross_match:
+        rows = ({**row, "known_as": known_as(row)} for row in rows)
+        extra_columns += ["known_as"]
     if one_per_star:
         from rochelobe.broker.archives import repeat_spectra
 

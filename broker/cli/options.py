@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -64,6 +64,14 @@ def choose_sources(
     from rochelobe.schemas.tables.lamost_catalogue import read_selection
 
     return Sources(arguments, pause_s, read_selection(only, classes or (), min_snr))
+
+
+def choose_topics(config_file: Path, servers: str | None, topic: str | None) -> tuple[dict[str, Any], list[str]]:
+    """The settings of the cluster that has the tags, and the topics to read there."""
+    from rochelobe.broker.config import Config, load_config
+
+    config = Config(kafka={"bootstrap.servers": servers}) if servers else load_config(config_file)
+    return config.kafka, [config.filter_topics.get(topic, topic)] if topic else config.topics.tags
 
 
 def check_one_destination(output: Path | None, output_format: Format) -> None:

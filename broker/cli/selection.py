@@ -1,23 +1,28 @@
-"""The options that choose among tags or verdicts, declared once for every command that lists them."""
+"""The options that mark tags or verdicts as known, and that choose among them, declared once for every command."""
 
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rochelobe.broker.cli.options import say
 from rochelobe.schemas.measures import GEOMETRY_NAMES
 from rochelobe.schemas.tag_kinds import TAG_KINDS, TAG_LABELS
 
 if TYPE_CHECKING:
+    from rochelobe.filters.cross_match import CrossMatch
     from rochelobe.filters.tag_filters import Rule
+    from rochelobe.schemas.rows import Row
 
 Label = StrEnum("Label", TAG_LABELS)  # type: ignore[misc]
 Kind = StrEnum("Kind", tuple(TAG_KINDS))  # type: ignore[misc]
 
+_MATCHED_AT_ONCE = 256
 _OPTIONS_OF_KEYS = {"period_days": "--min-period and --max-period", "mag": "--min-mag and --max-mag"}
 
 
@@ -74,6 +79,35 @@ def _geometry_range(text: str) -> tuple[str, tuple[str, str]]:
     return found[1], (found[2] or "-inf", found[3] or "inf")
 
 
+def _cross_match(
+    catalogue: Annotated[
+        list[Path] | None, typer.Option(help="A table of known objects, to mark by position. Repeatable.")
+    ] = None,
+    match_radius: Annotated[
+        float | None, typer.Option(min=0, max=60, show_default="5", help="For --catalogue, in arcseconds.")
+    ] = None,
+) -> "CrossMatch":
+    from rochelobe.filters.cross_match import MATCH_RADIUS_ARCSEC, CrossMatch
+
+    if match_radius is not None and not (catalogue and match_radius > 0):
+        raise typer.BadParameter("it needs --catalogue, and must be above zero", param_hint="--match-radius")
+    return CrossMatch(catalogue or (), match_radius or MATCH_RADIUS_ARCSEC)
+
+
+def marked(rows: Iterable["Row"], cross_match: "CrossMatch", rule: "Rule", is_live: bool = False) -> Iterator["Row"]:
+    """With `known` filled. It says so, once, if --new or --known cannot judge a row."""
+    from more_itertools import chunked
+
+    is_owed = rule.new is not None
+    for batch in chunked(rows, _MATCHED_AT_ONCE if cross_match and not is_live else 1):
+        for row in cross_match.marked_rows(batch) if cross_match else batch:
+            if is_owed and row.get("known") is None:
+                is_owed = False
+                cause = "has no position" if row.get("ra_deg") is None else "met no catalogue: give --catalogue"
+                say(f"Neither new nor known, and so left out, is whatever {cause}")
+            yield row
+
+
 def _fills(parameter: str, make: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """A decorator that gives a command the options of `make`, and passes what that returns as `parameter`."""
     shared = inspect.signature(make).parameters
@@ -93,3 +127,4 @@ def _fills(parameter: str, make: Callable[..., object]) -> Callable[[Callable[..
 
 
 selecting = _fills("rule", _rule)
+matching = _fills("cross_match", _cross_match)

@@ -12,10 +12,11 @@ import typer
 
 from rochelobe.broker.cli import options
 from rochelobe.broker.cli.options import Format
-from rochelobe.broker.cli.selection import selecting
+from rochelobe.broker.cli.selection import marked, matching, selecting
 from rochelobe.schemas.errors import RochelobeError
 
 if TYPE_CHECKING:
+    from rochelobe.filters.cross_match import CrossMatch
     from rochelobe.filters.tag_filters import Rule
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?([smhd])")
@@ -33,8 +34,10 @@ def parse_time(text: str) -> datetime:
 
 
 @selecting
+@matching
 def tail(
     rule: "Rule",
+    cross_match: "CrossMatch",
     config_file: options.ConfigOption = options.DEFAULT_CONFIG,
     servers: options.ServersOption = None,
     topic: options.TopicOption = None,
@@ -51,7 +54,6 @@ def tail(
     if since and from_start:
         raise typer.BadParameter("--since and --from-start each say where to begin: give one")
     options.check_one_destination(output, output_format)
-    from rochelobe.broker.config import Config, load_config
     from rochelobe.broker.display.printing import TAG_COLUMNS, printer
     from rochelobe.broker.kafka.clients import observer
     from rochelobe.broker.kafka.subscriber import LEAN_READING, Start, read_topics
@@ -59,8 +61,7 @@ def tail(
     from rochelobe.broker.logs import start_logging
 
     start_logging(logging.WARNING)
-    config = Config(kafka={"bootstrap.servers": servers}) if servers else load_config(config_file)
-    topics = [config.filter_topics.get(topic, topic)] if topic else config.topics.tags
+    kafka, topics = options.choose_topics(config_file, servers, topic)
     start: Start = since or ("latest" if follow and not from_start else "earliest")
     stop = threading.Event()
     with ExitStack() as stack:
@@ -72,9 +73,9 @@ def tail(
             table = stack.enter_context(table_file(output))
             options.say(f"Collecting tags for {output}" + (", until Ctrl-C" if follow else ""))
         take = table.add if output else printer(output_format, TAG_COLUMNS, flush=follow)
-        consumer = stack.enter_context(observer(LEAN_READING | config.kafka))
+        consumer = stack.enter_context(observer(LEAN_READING | kafka))
         tags = read_tags(read_topics(consumer, topics, start, follow, stop), options.Refusals())
-        for tag in chosen((tag for tag, _ in tags), rule):
+        for tag in chosen(marked((tag for tag, _ in tags), cross_match, rule, is_live=follow), rule):
             take(tag)
         was_cut_short = stop.is_set() and not follow
     if output:

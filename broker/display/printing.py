@@ -118,5 +118,8 @@ def known_in_words(row: Row) -> str | None:
         return None if known is None else "new"
     kind = next((f" ({star['type']})" for star in known if star["type"]), "")
     rival = next((star for star in known if star["period_agrees"] is False), None)
-    doubt = f", but {rival['catalogue']} has a period of {rival['period_days']:.7g} d" if rival else ""
+    doubt = ""
+    if rival and (ours_days := row.get("period_days")):
+        ratio = {0.5: ", half of ours", 2: ", twice ours"}.get(round(rival["period_days"] / ours_days, 2), "")
+        doubt = f", but {rival['catalogue']} has a period of {rival['period_days']:.7g} d{ratio}"
     return f"known as {known_as(row)}{kind}{doubt}"

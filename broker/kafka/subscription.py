@@ -10,6 +10,7 @@ from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
 from rochelobe.schemas.avro.container import MAGIC
 from rochelobe.schemas.avro.writing import own_schema
 from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.rows import Row
 from rochelobe.schemas.rows import is_withdrawn as is_withdrawn
 from rochelobe.schemas.rows import kind_of as kind_of
 from rochelobe.schemas.rows import subject_of as subject_of
@@ -42,7 +43,7 @@ def read_tags(messages: Iterable[Message], refuse: Callable[[str, str], None]) -
             refuse(f"{message.topic()}, partition {message.partition()}, offset {message.offset()}", str(error))
 
 
-def chosen(tags: Iterable[Tag], wants: Callable[[Tag], bool]) -> Iterator[Tag]:
+def chosen(tags: Iterable[Row], wants: Callable[[Row], bool]) -> Iterator[Row]:
     """Wanted tags, less repeats and revisions already overtaken. One that was passed on is also taken back."""
     highest: dict[str, int] = {}
     standing: set[str] = set()
@@ -54,6 +55,6 @@ def chosen(tags: Iterable[Tag], wants: Callable[[Tag], bool]) -> Iterator[Tag]:
         if not wants(tag):
             if subject not in standing:
                 continue
-            tag = tag | {"withdrawn": True}
+            tag = {**tag, "withdrawn": True}
         (standing.discard if is_withdrawn(tag) else standing.add)(subject)
         yield tag

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rochelobe.schemas.tags import Cause, EclipsingCv, encode_tag, tag_fields
-from rochelobe.schemas.verdicts import CvVerdict, LineEvidence, MorphologyVerdict
+from rochelobe.schemas.verdicts import CvVerdict, LineEvidence, MorphologyVerdict, OutburstVerdict
 from tests.support.light_curves import DETACHED
 
 CAUSE = Cause("1234567890123456789", backfill=False)
@@ -39,6 +39,19 @@ def spectrum(spectrum_id="lamost:dr7:1", label="cv_candidate", chance=0.6, **cha
     fields = {"probabilities": {label: chance}, "survey": "LAMOST", "ra_deg": 30.0, "dec_deg": -2.0}
     fields |= {"state": "emission", "lines": [line], "binned_flux": _SPECTRUM}
     return CvVerdict(spectrum_id=spectrum_id, label=label, **fields | changes)
+
+
+def dwarf_nova(object_id="ZTF00nova", label="not_eclipsing", cv_probability=0.95, **changes):
+    """The verdict on its light curve."""
+    outbursts = {"quiescent_mag": 19.0, "count": 4, "amplitude_mag": 3.5, "spacing_days": 41.0}
+    outbursts |= {"is_in_outburst": True, "last_outburst_jd": 2460699.5}
+    return star(
+        object_id, label, cv_label="cv_candidate", cv_probability=cv_probability, outbursts=outbursts, **changes
+    )
+
+
+def outburst(object_id="ZTF00nova", has_cv_spectrum=False, **changes):
+    return OutburstVerdict.of(dwarf_nova(object_id, **changes), has_cv_spectrum)
 
 
 def pair(object_id="ZTF00star", spectrum_id="lamost:dr7:1", label="eclipsing_cv"):
