@@ -21,21 +21,31 @@ def classify_light_curves(
     model: str | Path | None = None,
     jobs: int = CORES,
     period_range_days: tuple[float, float] | None = None,
+    outburst_model: str | Path | None = None,
 ) -> list[MorphologyVerdict]:
     """A verdict for each star, in order of first appearance.
 
     `curves` is a LightCurve, an astropy table, a pandas frame, a structured array, a dict of columns, a list of rows
     or the path of a table; or a list of any of these. `model` is a model folder; by default the shipped one.
     `jobs` is the number of searches that run at once; by default one for each core. `period_range_days` narrows the
-    orbits that are searched.
+    orbits that are searched, and `outburst_model` is the folder of the model that gives `cv_label`.
     """
+    from rochelobe.models.cv.outbursts.classify import classify_outbursts
     from rochelobe.models.morphology import classify as morphology
 
     found = objects_in(curves, LightCurve)
     usable = [curve for curve in found if isinstance(curve, LightCurve)]
-    if period_range_days:
-        usable = [replace(curve, period_range_days=period_range_days) for curve in usable]
-    return _in_order(found, morphology.classify_light_curves(usable, Path(model) if model else None, jobs))
+    by_outbursts = classify_outbursts(usable, Path(outburst_model) if outburst_model else None)
+    searched = [
+        replace(
+            curve,
+            is_cv=curve.is_cv or fields["cv_label"] == "cv_candidate",
+            period_range_days=period_range_days or curve.period_range_days,
+        )
+        for curve, fields in zip(usable, by_outbursts, strict=True)
+    ]
+    verdicts = morphology.classify_light_curves(searched, Path(model) if model else None, jobs)
+    return _in_order(found, (replace(v, **fields) for v, fields in zip(verdicts, by_outbursts, strict=True)))
 
 
 def classify_spectra(spectra: object, model: str | Path | None = None) -> list[CvVerdict]:

@@ -36,7 +36,8 @@ class Bursts:
         days, plateau_days = mjd - self.onset_mjd[which] - self.rise_days, self.plateau_days[which]
         fallen = self.plateau_mag_per_day * days.clip(0, plateau_days)
         fallen += self.fall_mag_per_day * np.maximum(days - plateau_days, 0)
-        return np.maximum(self.height_mag[which] * (1 + np.minimum(days, 0) / self.rise_days) - fallen, 0)
+        risen: Floats = self.height_mag[which] * (1 + np.minimum(days, 0) / self.rise_days)
+        return np.asarray(np.maximum(risen - fallen, 0))
 
 
 def _onsets_mjd(rng: Generator, epoch_mjd: float, spacing_days: float, regularity: float) -> Floats:
@@ -46,8 +47,8 @@ def _onsets_mjd(rng: Generator, epoch_mjd: float, spacing_days: float, regularit
     return np.asarray(onsets - onsets[count] + epoch_mjd + rng.uniform(0, 30))
 
 
-def _flickering(rng: Generator, size_mag: float, slowest_days: float) -> Callable[[Floats], Floats]:
-    frequency = np.exp(rng.uniform(-np.log(slowest_days), np.log(300), 24))
+def _flickering(rng: Generator, size_mag: float, time_scales_days: tuple[float, float]) -> Callable[[Floats], Floats]:
+    frequency = np.exp(-rng.uniform(np.log(time_scales_days[0]), np.log(time_scales_days[1]), 24))
     phase = rng.uniform(0, 2 * np.pi, len(frequency))
     return lambda mjd: size_mag * np.sqrt(2) * np.sin(2 * np.pi * np.outer(mjd, frequency) + phase).sum(axis=1) / 5
 
@@ -76,7 +77,10 @@ def draw_dwarf_nova(
         fall_mag_per_day=rng.lognormal(0, 0.2) / (0.53 * (24 * period_days) ** 0.84),  # Bailey's relation
         chromaticity=rng.normal(0.1, 0.06),
     )
-    flicker, zero_mjd = _flickering(rng, log_uniform(rng, 0.04, 0.25), 500), epoch_mjd + rng.uniform(0, period_days)
+    flicker, zero_mjd = (
+        _flickering(rng, log_uniform(rng, 0.04, 0.25), (0.003, 500)),
+        epoch_mjd + rng.uniform(0, period_days),
+    )
     depth_mag, width = rng.uniform(0.8, 2.2) * eclipsing, rng.uniform(0.025, 0.04)
 
     def variation(mjd: Floats, colour: Floats) -> Floats:
@@ -106,7 +110,7 @@ def _young_star(rng: Generator, epoch_mjd: float) -> Variation:
     size_mag, count = rng.uniform(0.3, 3), len(onset_mjd)
     heights_mag, plateau_days = size_mag * rng.uniform(0.4, 1, count), log_uniform(rng, 40, 400) * np.ones(count)
     bursts = Bursts(onset_mjd, heights_mag, plateau_days, log_uniform(rng, 25, 200), 0.002, size_mag / 100, 0.25)
-    flicker, sign = _flickering(rng, log_uniform(rng, 0.04, 0.3), 2000), rng.choice([1, 1, -1])
+    flicker, sign = _flickering(rng, log_uniform(rng, 0.04, 0.3), (1, 2000)), rng.choice([1, 1, -1])
     return lambda mjd, colour: sign * bursts(mjd, colour) + flicker(mjd)
 
 

@@ -1,0 +1,1 @@
+"""Training the CV model for light curves."""
