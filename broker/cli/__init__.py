@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rochelobe.broker.cli import classify, demo, explain, operate, retrain_cv, retrain_morphology, serve, tail
+from rochelobe.broker.cli import classify, demo, explain, operate, plan, retrain_cv, retrain_morphology, serve, tail
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.text import printable
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they print local variables, passwords among them
 )
 for command in (
-    *(demo.demo, classify.classify, explain.explain, tail.tail, serve.serve),
+    *(demo.demo, classify.classify, explain.explain, tail.tail, plan.plan, serve.serve),
     *(operate.run, operate.replay, operate.status, operate.rescore),
 ):
     app.command()(command)

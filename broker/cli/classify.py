@@ -56,7 +56,6 @@ def classify(
     extra_columns = []
     if cross_match:
         rows = ({**row, "known_as": known_as(row)} for row in rows)
-        extra_columns += ["known_as"]
     if one_per_star:
         from rochelobe.broker.archives import repeat_spectra
 

@@ -1,19 +1,25 @@
 """When a tagged star will next be eclipsed, by the clock of an observer on Earth."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
+from rochelobe.schemas.arrays import Floats, Ints
+from rochelobe.schemas.astro.positions import direction
 from rochelobe.schemas.astro.times import DAY_S, TT_MINUS_TAI_S, barycentric_mjd, tai_minus_utc_s
 from rochelobe.schemas.light_curve import MJD_ZERO_JD
+from rochelobe.schemas.rows import Row
 
 LIGHT_TIME_DAYS = 499 / DAY_S  # from the Sun to the Earth
 LOST_AT_PHASE_ERROR = 0.25
+SHORTEST_PERIOD_DAYS = 0.003  # below that of any binary
 
+_YEAR_DAYS = 365.25
+_AXES_DEG = ((0, 0), (90, 0), (0, 90))
 _MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
 
 
@@ -31,43 +37,87 @@ def utc_of(jd: float) -> datetime:
     return _MJD_ZERO + timedelta(days=jd - MJD_ZERO_JD)
 
 
-def next_eclipses(tag: Mapping[str, Any], now: datetime, count: int) -> list[Eclipse]:
+def mjd_of(moment: datetime) -> float:
+    return (moment - _MJD_ZERO) / timedelta(days=1)
+
+
+def has_ephemeris(tag: Row) -> bool:
+    return SHORTEST_PERIOD_DAYS <= (tag.get("period_days") or 0) < math.inf and bool(tag.get("primary_minimum_jd"))
+
+
+def column(tags: Sequence[Row], name: str) -> Floats:
+    """NaN where a tag lacks the value."""
+    return np.array([tag.get(name) for tag in tags], float)
+
+
+class Ephemerides:
+    """Those of many tags. An eclipse is named by its star's place in the list, and its cycles from the minimum."""
+
+    def __init__(self, tags: Sequence[Row]) -> None:
+        self.period_days, self.secondary_phase = column(tags, "period_days"), column(tags, "secondary_phase")
+        self._period_err_days = column(tags, "period_err_days")
+        self._period_change = np.nan_to_num(column(tags, "period_change_s_per_year")) / (DAY_S * _YEAR_DAYS)
+        self._minimum_jd = column(tags, "primary_minimum_jd")
+        self._minimum_err_days = column(tags, "primary_minimum_err_days")
+        systems = np.array([tag.get("time_system") or "BJD_TDB" for tag in tags], str)
+        ra_deg, dec_deg = column(tags, "ra_deg"), column(tags, "dec_deg")
+        self._is_tdb = systems == "BJD_TDB"
+        self._is_corrected = (systems != "JD_UTC") & np.isfinite(ra_deg + dec_deg)
+        self._towards = direction(np.nan_to_num(ra_deg), np.nan_to_num(dec_deg)) * self._is_corrected[:, None]
+
+    def cycles_at(self, mjd_utc: float) -> Floats:
+        stars = np.arange(len(self.period_days))
+        jd = MJD_ZERO_JD + mjd_utc + self._lead_days(stars, np.full(len(stars), mjd_utc))
+        cycles: Floats = (jd - self._minimum_jd) / self.period_days
+        return cycles
+
+    def jd(self, stars: Ints, cycles: Floats) -> Floats:
+        """In each tag's time system."""
+        return self._minimum_jd[stars] + cycles * self.period_days[stars]
+
+    def mjd_utc(self, stars: Ints, cycles: Floats) -> Floats:
+        mjd = self.jd(stars, cycles) - MJD_ZERO_JD
+        return mjd - self._lead_days(stars, mjd)
+
+    def error_days(self, stars: Ints, cycles: Floats) -> Floats:
+        """NaN if the tag gives no errors. The drift of a changing period counts as an error.
+
+        The minimum is that in the middle of the data, where its error is nearly independent of the period's.
+        """
+        parts = (
+            self._minimum_err_days[stars],
+            cycles * self._period_err_days[stars],
+            cycles**2 * self.period_days[stars] * self._period_change[stars] / 2,
+            np.where(self._is_corrected[stars], 0, LIGHT_TIME_DAYS),
+        )
+        errors: Floats = np.linalg.norm(parts, axis=0)
+        return errors
+
+    def _lead_days(self, stars: Ints, mjd: Floats) -> Floats:
+        """By how much a tag's time system is ahead of UTC on Earth. The Sun is within 5 s of the barycentre."""
+        clock_days = (tai_minus_utc_s(mjd) + TT_MINUS_TAI_S) / DAY_S
+        earth_days = np.column_stack([barycentric_mjd(mjd, *axis) - mjd - clock_days for axis in _AXES_DEG])
+        lead_days: Floats = np.vecdot(earth_days, self._towards[stars]) + clock_days * self._is_tdb[stars]
+        return lead_days
+
+
+def next_eclipses(tag: Row, now: datetime, count: int) -> list[Eclipse]:
     """Empty for a tag without an ephemeris. Secondary eclipses are included if they were seen."""
-    period_days, minimum_jd = tag.get("period_days"), tag.get("primary_minimum_jd")
-    if not (period_days and minimum_jd):
+    if not has_ephemeris(tag):
         return []
-    now_jd = MJD_ZERO_JD + (now - _MJD_ZERO) / timedelta(days=1)
-    cycles_now = (now_jd + _lead_days(tag, now_jd) - minimum_jd) / period_days
+    ephemeris = Ephemerides([tag])
+    (cycles_now,) = ephemeris.cycles_at(mjd_of(now))
     phases = [0.0] if tag.get("secondary_phase") is None else [0.0, tag["secondary_phase"]]
-    cycles = sorted(
-        (math.ceil(cycles_now - phase) + later + phase, phase) for phase in phases for later in range(count)
-    )
-    eclipses = []
-    for cycle, phase in cycles[:count]:
-        jd, error_days = minimum_jd + cycle * period_days, _error_days(tag, cycle)
-        is_lost = error_days is not None and error_days > LOST_AT_PHASE_ERROR * period_days
-        utc = utc_of(jd - _lead_days(tag, jd))
-        eclipses.append(Eclipse("secondary" if phase else "primary", jd, utc, error_days, is_lost))
-    return eclipses
-
-
-def _is_corrected(tag: Mapping[str, Any]) -> bool:
-    return tag.get("time_system") in ("BJD_TDB", "HJD") and None not in (tag.get("ra_deg"), tag.get("dec_deg"))
-
-
-def _lead_days(tag: Mapping[str, Any], jd: float) -> float:
-    """By how much the tag's time system is ahead of UTC on Earth. The Sun is within 5 s of the barycentre."""
-    mjd = np.array([jd - MJD_ZERO_JD])
-    clock_days = (float(tai_minus_utc_s(mjd)[0]) + TT_MINUS_TAI_S) / DAY_S
-    light_days = 0.0
-    if _is_corrected(tag):
-        light_days = float((barycentric_mjd(mjd, tag["ra_deg"], tag["dec_deg"]) - mjd)[0]) - clock_days
-    return light_days + (clock_days if tag.get("time_system") == "BJD_TDB" else 0)
-
-
-def _error_days(tag: Mapping[str, Any], cycle: float) -> float | None:
-    """The minimum is that in the middle of the data, where its error is nearly independent of the period's."""
-    if tag.get("period_err_days") is None or tag.get("primary_minimum_err_days") is None:
-        return None
-    unknown_light_days = 0 if _is_corrected(tag) else LIGHT_TIME_DAYS
-    return math.hypot(tag["primary_minimum_err_days"], cycle * tag["period_err_days"], unknown_light_days)
+    cycles = np.sort([math.ceil(cycles_now - phase) + later + phase for phase in phases for later in range(count)])
+    which = np.zeros(count, int), cycles[:count]
+    found = np.column_stack([which[1], ephemeris.jd(*which), ephemeris.mjd_utc(*which), ephemeris.error_days(*which)])
+    return [
+        Eclipse(
+            "secondary" if cycle % 1 else "primary",
+            jd,
+            utc_of(MJD_ZERO_JD + mjd_utc),
+            None if math.isnan(error_days) else error_days,
+            error_days > LOST_AT_PHASE_ERROR * tag["period_days"],
+        )
+        for cycle, jd, mjd_utc, error_days in found.tolist()
+    ]

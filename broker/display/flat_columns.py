@@ -8,15 +8,15 @@ from rochelobe.schemas.measures import GEOMETRY_NAMES
 from rochelobe.schemas.rows import Row, claims, is_new, is_withdrawn, kind_of, probability
 from rochelobe.schemas.tag_kinds import TAG_KINDS, TAG_LABELS
 
-ESTIMATE_ENDINGS = {"value": "", "low": "_low", "high": "_high"}
+_ESTIMATE_ENDINGS = {"value": "", "low": "_low", "high": "_high"}
 
 # Each is a column, with the part that fills it, its Avro type and its description.
-KNOWN_COLUMNS = {
+_KNOWN_COLUMNS = {
     "known_catalogue": ("catalogue", "string", "That of the nearest catalogued object"),
     "known_type": ("type", "string", "Its type there"),
     "known_separation_arcsec": ("separation_arcsec", "double", "From it"),
 }
-KNOWN_PERIOD_COLUMNS = {
+_KNOWN_PERIOD_COLUMNS = {
     "known_period_days": ("period_days", "double", "Of the nearest catalogued object that has one"),
     "known_period_agrees": ("period_agrees", "boolean", "With period_days"),
 }
@@ -56,13 +56,13 @@ _LAST = {
     "known_as": ("string", "The name of the nearest catalogued object"),
     **{
         name: (avro_type, description)
-        for columns in (KNOWN_COLUMNS, KNOWN_PERIOD_COLUMNS, _OUTBURST_COLUMNS, _LINE_COLUMNS)
+        for columns in (_KNOWN_COLUMNS, _KNOWN_PERIOD_COLUMNS, _OUTBURST_COLUMNS, _LINE_COLUMNS)
         for name, (_, avro_type, description) in columns.items()
     },
     **{
         name + ending: ("double", f"The {part} end of its 68% interval" if ending else "From the light curve's shape")
         for name in GEOMETRY_NAMES
-        for part, ending in ESTIMATE_ENDINGS.items()
+        for part, ending in _ESTIMATE_ENDINGS.items()
     },
     "n_spectra": ("int", "With --one-per-star: the star's spectra"),
     "n_cv_spectra": ("int", "Those of them that are CV candidates"),
@@ -98,10 +98,10 @@ def flat_row(row: Row) -> dict[str, Any]:
         "known_as": known_as(row),
     }
     for name, estimate in (row.get("geometry") or {}).items():
-        flat |= {name + ending: estimate[part] for part, ending in ESTIMATE_ENDINGS.items()}
+        flat |= {name + ending: estimate[part] for part, ending in _ESTIMATE_ENDINGS.items()}
     for columns, record in (
-        (KNOWN_COLUMNS, next(iter(known), None)),
-        (KNOWN_PERIOD_COLUMNS, next((star for star in known if star["period_days"]), None)),
+        (_KNOWN_COLUMNS, next(iter(known), None)),
+        (_KNOWN_PERIOD_COLUMNS, next((star for star in known if star["period_days"]), None)),
         (_OUTBURST_COLUMNS, row.get("outbursts")),
         (_LINE_COLUMNS, next(iter(lines), None)),
     ):

@@ -10,12 +10,13 @@ from typing import Any
 
 from rochelobe.schemas.rows import Row as Row
 from rochelobe.schemas.rows import as_row as as_row
-from rochelobe.schemas.rows import claims
+from rochelobe.schemas.rows import claims, is_new
 from rochelobe.schemas.rows import probability as probability
 from rochelobe.schemas.tag_kinds import TAG_LABELS
 from rochelobe.schemas.text import printable
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
+FORMULA_STARTS = ("=", "+", "-", "@")
 TAG_COLUMNS = (
     *("tag_id", "revision", "alert_id", "backfill", "withdrawn"),
     *("spectrum_survey", "separation_arcsec", "morphology", "revised_because", "has_cv_spectrum"),
@@ -24,6 +25,7 @@ TAG_COLUMNS = (
 _VERDICT_COLUMNS = (
     *("object_id", "spectrum_id", "label", "probability"),
     *(field.name for kind in (MorphologyVerdict, CvVerdict) for field in fields(kind)),
+    *("is_new", "known_as"),
 )
 _TABLE_LINE = "{:<24} {:<14} {:>5} {:>12}  {}"
 
@@ -44,7 +46,8 @@ def printer(output_format: str, extra_columns: Sequence[str] = (), flush: bool =
 
 def _csv_line(columns: Sequence[str], row: Row) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow(probability(row) if name == "probability" else _cell(row.get(name)) for name in columns)
+    row = {**row, "probability": probability(row), "is_new": is_new(row), "known_as": known_as(row)}
+    csv.writer(line).writerow(_cell(row.get(name)) for name in columns)
     return line.getvalue().removesuffix("\r\n")
 
 
@@ -56,7 +59,7 @@ def _cell(value: Any) -> Any:
 
 def no_formula(text: str) -> str:
     """Text that a spreadsheet will not run."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
 
 
 def _table_line(row: Row) -> str:

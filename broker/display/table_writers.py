@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from astropy.io import votable
 from astropy.table import Table
@@ -16,11 +16,11 @@ from rochelobe.schemas.errors import RochelobeError
 _Content = TypeVar("_Content")
 
 
-def _write_csv(table: Table, path: Path) -> None:
+def write_csv(table: Table, destination: Path | TextIO) -> None:
     frame = table.to_pandas()
     for name in (name for name in table.colnames if table[name].dtype.kind == "U"):
         frame[name] = frame[name].map(no_formula, na_action="ignore")
-    frame.to_csv(path, index=False, lineterminator="\r\n")  # so that either character is quoted within a cell
+    frame.to_csv(destination, index=False)
 
 
 def _write_ecsv(table: Table, path: Path) -> None:
@@ -43,7 +43,7 @@ def _write_votable(table: Table, path: Path) -> None:
 
 
 WRITERS: dict[str, Callable[[Table, Path], None]] = {
-    ".csv": _write_csv,
+    ".csv": write_csv,
     ".ecsv": _write_ecsv,
     ".parquet": _write_parquet,
     ".vot": _write_votable,

@@ -1,6 +1,6 @@
 """Tags and verdicts as a table for TOPCAT and astropy: flat columns, ids as text, and a unit on every measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -46,14 +46,14 @@ class TagTable:
 
     def as_astropy(self) -> Table:
         packed = pa.Table.from_batches([*self._packed, pa.RecordBatch.from_pylist(self._loose, _SCHEMA)])
-        table = Table([described(name, *_unpacked(packed[name]), COLUMNS[name][1]) for name in COLUMNS], copy=False)
+        table = described(packed, {name: description for name, (_, description) in COLUMNS.items()})
         table["is_current"][self._overtaken] = False
         return table
 
 
 def _unpacked(cells: pa.ChunkedArray) -> tuple[Any, Any]:
     """The values, and which are missing."""
-    if cells.type == pa.string():
+    if cells.type in (pa.string(), pa.large_string()):
         words = cells.fill_null("").combine_chunks().dictionary_encode()
         # XML cannot hold a control character.
         values = np.array(list(map(printable, words.dictionary.to_pylist())), str)[words.indices.to_numpy()]
@@ -62,12 +62,16 @@ def _unpacked(cells: pa.ChunkedArray) -> tuple[Any, Any]:
     return np.array(filled), np.array(cells.is_null())
 
 
-def described(name: str, values: Any, is_missing: Any, description: str) -> MaskedColumn:
-    """With the unit that its name ends in."""
-    measure = "_" + name.removesuffix("_low").removesuffix("_high")
-    unit = next((unit for ending, unit in _UNITS.items() if measure.endswith(f"_{ending}")), None)
-    meta = {"ucd": _UCDS[name]} if name in _UCDS else None
-    return MaskedColumn(values, name, mask=is_missing, unit=unit, description=description, meta=meta)
+def described(cells: pa.Table, descriptions: Mapping[str, str]) -> Table:
+    """Those columns, each with the unit that its name ends in."""
+    columns = []
+    for name, description in descriptions.items():
+        measure = "_" + name.removesuffix("_low").removesuffix("_high")
+        unit = next((unit for ending, unit in _UNITS.items() if measure.endswith(f"_{ending}")), None)
+        meta = {"ucd": _UCDS[name]} if name in _UCDS else None
+        values, is_missing = _unpacked(cells[name])
+        columns.append(MaskedColumn(values, name, mask=is_missing, unit=unit, description=description, meta=meta))
+    return Table(columns, copy=False)
 
 
 @contextmanager
