@@ -1,20 +1,28 @@
-"""Which alerts are worth storing.
+"""Which alerts are worth storing, and for how long.
 
 There is no cut on real-bogus scores or on the sign of the difference: those are made for transients, and would
 throw away a quarter of a binary's detections and nearly all of its eclipses.
 """
 
+import math
 from collections.abc import Sequence
 from enum import Enum
 
-from rochelobe.schemas.alerts.alert import Alert, read_histories
-from rochelobe.schemas.history import History
+import numpy as np
+
+from rochelobe.schemas.alerts.alert import LIMIT_BOUND_SIGMAS, Alert, read_histories
+from rochelobe.schemas.history import History, unpack_epochs
+
+# For a source that the reference image lacks:
+ONE_NIGHT_KEPT_DAYS = 60  # most are asteroids or artefacts
+ONE_OUTBURST_KEPT_DAYS = 400  # most are supernovae; a dwarf nova has the next season to come back
+FADED_SHARE = 0.4  # a magnitude below the outbursts before and after
 
 
 class Skip(Enum):
     no_total_flux = "this alert schema (Rubin 7.x) has no total flux; schemas from 8.0 on do"
     asteroid = "the alert is on a known asteroid"
-    no_reference_source = "the reference image has no star at this position, so there is no total flux"
+    no_reference_source = "the difference is negative where the reference image has no star: a bad subtraction"
     no_usable_epochs = "no epoch has a valid time, band and total flux"
 
 
@@ -33,4 +41,24 @@ def _why_skipped(alert: Alert) -> Skip | None:
         return Skip.no_total_flux
     if alert.is_asteroid:
         return Skip.asteroid
-    return None if alert.has_reference_source else Skip.no_reference_source
+    return None if alert.has_reference_source or alert.is_brighter else Skip.no_reference_source
+
+
+def keep_days(history: History) -> float:
+    """How long after its last alert a history is still of use. Infinite for a star, which is anything that repeats."""
+    if not history.lacks_reference:
+        return math.inf
+    measured = unpack_epochs(history.epochs)
+    seen_njy = np.where(measured.is_detection, np.fmax(measured.difference_njy, 0), 0)
+    bound_njy = np.fmax(
+        measured.difference_njy, measured.error_njy * np.where(measured.is_limit, 1, LIMIT_BOUND_SIGMAS)
+    )
+    # Twice, and a day from either outburst, since a bad image can miss a supernova that the next one sees.
+    peak_before_njy = np.append(0, np.maximum.accumulate(seen_njy))[measured.mjd.searchsorted(measured.mjd - 1)]
+    peak_after_njy = np.append(np.maximum.accumulate(seen_njy[::-1])[::-1], 0)[
+        measured.mjd.searchsorted(measured.mjd + 1)
+    ]
+    has_faded = (bound_njy > 0) & (bound_njy < FADED_SHARE * np.minimum(peak_before_njy, peak_after_njy))
+    if np.count_nonzero(has_faded) >= 2:
+        return math.inf
+    return ONE_OUTBURST_KEPT_DAYS if np.ptp(measured.mjd[measured.is_detection]) > 0.5 else ONE_NIGHT_KEPT_DAYS

@@ -4,18 +4,21 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from more_itertools import map_reduce
 
+from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.astro.positions import sky_position
 from rochelobe.schemas.astro.times import DAY_S
-from rochelobe.schemas.avro.projection import Record
+from rochelobe.schemas.avro.projection import Record, Wanted, text_code
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.history import FIRST_MJD, LAST_MJD, Epochs, History, Position
+from rochelobe.schemas.history import BANDS, FIRST_MJD, LAST_MJD, Epochs, History, Position
 
 MAX_ID_LENGTH = 200
 MAX_DAYS_AHEAD = 7
+LIMIT_BOUND_SIGMAS = 5
 
 _UNIX_EPOCH_MJD = 40587
 
@@ -29,11 +32,44 @@ class Alert:
     is_asteroid: bool
     has_total_flux: bool
     has_reference_source: bool
+    is_brighter: bool  # than the reference image
     record: Record
-    read_epochs: Callable[[Record], Epochs]  # put off, since triage drops two alerts in five
+    read_epochs: Callable[[Record], Epochs]  # put off, since triage drops many alerts
 
     def history(self) -> History:
         return read_histories([self])[self]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Layout:
+    """One way in which a survey's alerts arrive."""
+
+    name: str
+    needs: tuple[str, ...]  # fields, such as "candidate.jd", without which it is some other layout
+    wanted: Wanted
+    read_alert: Callable[[Record], Alert]
+    unwrap_json: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # to where `wanted` looks
+
+
+class Totals(NamedTuple):
+    """What a survey makes of its stored epochs."""
+
+    mjd: Floats  # UTC, at mid-exposure
+    flux_njy: Floats  # NaN if it cannot be known
+    zero_point_group: Ints
+
+
+def band_indices(names: Floats) -> Floats:
+    """From a column of text to indices into BANDS; NaN for another band."""
+    band = np.full(len(names), np.nan)
+    for index, name in enumerate(BANDS):
+        band[names == text_code(name)] = index
+    return band
+
+
+def nearest(mjd: Floats, others_mjd: Floats) -> Ints:
+    """For each time, the index of the nearest of the others, which are in order."""
+    return np.searchsorted((others_mjd[1:] + others_mjd[:-1]) / 2, mjd)
 
 
 def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
@@ -50,7 +86,7 @@ def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
 
 
 def _latest_mjd() -> float:
-    """A history keeps its latest epochs, so ones from the future would push out every real one."""
+    """The latest position stands and the latest epochs are never thinned, so none may be from the future."""
     return min(_UNIX_EPOCH_MJD + time.time() / DAY_S + MAX_DAYS_AHEAD, LAST_MJD)
 
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from rochelobe.schemas.alerts.alert import Alert, checked_id, checked_position
-from rochelobe.schemas.arrays import Bools, Floats, Ints
+from rochelobe.schemas.alerts.alert import Alert, Layout, Totals, checked_id, checked_position, nearest
+from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.avro.projection import Record, Wanted, text_code
-from rochelobe.schemas.history import BANDS, EpochKind, Epochs, Measurements, pack_epochs
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.history import BANDS, EpochKind, Epochs, Measurements, measured_kind, pack_epochs
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD, mag_to_njy
 
 MAX_REFERENCE_DISTANCE = 1.4  # pixels, or arcsec in forced photometry; a pixel is 1.01 arcsec
@@ -18,6 +19,7 @@ USUAL_EXPOSURE_S = 30
 
 _BAND_OF_FID = {1: "g", 2: "r", 3: "i"}
 _MISSING_FORCED_FLUX = -99999
+_SAME_REFERENCE_SHARE = 0.01  # one reference repeats its magnitude, but exports round it
 
 # Schema 3.5 keeps forced photometry in prv_candidates, so a row's kind follows from its columns, not its table.
 WANTED = Wanted(
@@ -33,6 +35,8 @@ WANTED = Wanted(
 
 def read_alert(record: Record) -> Alert:
     own = record.own_row("candidate")
+    if own["isdiffpos"] in (0, 1):
+        raise UnreadableError("it is like a ZTF alert, but its isdiffpos is not text: this layout is not known")
     return Alert(
         survey="ZTF",
         object_id=checked_id(record.values.get("objectId"), "objectId"),
@@ -40,10 +44,15 @@ def read_alert(record: Record) -> Alert:
         position=checked_position(own["jd"] - MJD_ZERO_JD, own["ra"], own["dec"]),
         is_asteroid=bool(_on_asteroid(own)),
         has_total_flux=True,
-        has_reference_source=bool(_on_reference_source(own)),
+        has_reference_source=bool(own["magnr"] > 0 and not _lacks_source(own)),
+        is_brighter=bool(_is_text(own["isdiffpos"], "t", "1")),
         record=record,
         read_epochs=_epochs_of,
     )
+
+
+NEEDS = (*WANTED.values, *(f"candidate.{name}" for name in ("jd", "fid", "ra", "dec", "magpsf", "isdiffpos", "magnr")))
+LAYOUT = Layout("a ZTF alert", NEEDS, WANTED, read_alert)
 
 
 def _epochs_of(record: Record) -> Epochs:
@@ -54,7 +63,7 @@ def _epochs_of(record: Record) -> Epochs:
 def read_epochs(rows: Mapping[str, Floats]) -> Epochs:
     """Detections, limits and forced photometry from the WANTED columns."""
     is_detection = ~np.isnan(rows["magpsf"])
-    has_forced_flux = _is_text(rows["procstatus"], "0", "56") & (rows["forcediffimflux"] != _MISSING_FORCED_FLUX)
+    has_forced_flux = (rows["procstatus"] == text_code("0")) & (rows["forcediffimflux"] != _MISSING_FORCED_FLUX)
     is_limit = ~is_detection & np.isnan(rows["procstatus"])
 
     sign = _is_text(rows["isdiffpos"], "t", "1").astype(float) - _is_text(rows["isdiffpos"], "f", "0")
@@ -65,21 +74,19 @@ def read_epochs(rows: Mapping[str, Floats]) -> Epochs:
     error_njy = np.where(
         is_detection, detected_njy * rows["sigmapsf"] / MAG_PER_RELATIVE_FLUX, rows["forcediffimfluxunc"] * count_njy
     )
-    reference_njy = np.where(is_limit, np.nan, _njy(rows["magnr"]))
+    reference_njy = np.where(is_limit, np.nan, np.where(_lacks_source(rows), 0, _njy(rows["magnr"])))
+    has_total = reference_njy > 0
     bound_njy = _njy(rows["diffmaglim"])
-    is_measured = (is_detection | has_forced_flux) & _on_reference_source(rows) & ~_on_asteroid(rows)
 
     band = np.full(len(sign), np.nan)
     for fid, name in _BAND_OF_FID.items():
         band[rows["fid"] == fid] = BANDS.index(name)
     return pack_epochs(
-        keep=is_measured | (is_limit & (bound_njy > 0)),
+        keep=((is_detection | has_forced_flux) & ~_on_asteroid(rows)) | (is_limit & (bound_njy > 0)),
         mjd=rows["jd"] - MJD_ZERO_JD,
         band=band,
-        kind=np.where(
-            is_detection, int(EpochKind.DETECTION), np.where(is_limit, int(EpochKind.LIMIT), int(EpochKind.FORCED))
-        ),
-        flux_njy=reference_njy + difference_njy,
+        kind=np.where(is_limit, int(EpochKind.LIMIT), measured_kind(is_detection, has_total)),
+        flux_njy=np.where(has_total, reference_njy + difference_njy, difference_njy),
         error_njy=np.where(is_limit, bound_njy, error_njy),
         reference_njy=reference_njy,
         exposure_s=rows["exptime"],
@@ -87,27 +94,34 @@ def read_epochs(rows: Mapping[str, Floats]) -> Epochs:
     )
 
 
-def times_and_fluxes(measured: Measurements) -> tuple[Floats, Floats]:
-    """ZTF dates the start of an exposure, and a limit stands for the flux of the reference."""
+def totals(measured: Measurements) -> Totals:
+    """ZTF dates the start of an exposure. A limit, or a difference alone, borrows the reference of a neighbour."""
     mjd = measured.mjd + np.where(measured.exposure_s, measured.exposure_s, USUAL_EXPOSURE_S) / 2 / DAY_S
-    references_njy = _borrowed_references(mjd, measured.band, measured.field, measured.reference_njy, measured.is_limit)
-    return mjd, np.where(measured.is_limit, references_njy, measured.flux_njy)
+    lender = _lenders(measured)
+    is_known = (lender >= 0) & (measured.reference_njy != 0)
+    reference_njy = np.where(is_known, measured.reference_njy[lender], np.nan)
+    flux_njy = np.where(measured.total_njy > 0, measured.total_njy, reference_njy + measured.difference_njy)
+    image = measured.band + len(BANDS) * np.where(measured.field, measured.field, measured.field[lender])
+    order = np.lexsort((reference_njy, image))
+    is_another = (np.diff(image[order]) != 0) | (np.diff(np.log(reference_njy[order])) > _SAME_REFERENCE_SHARE)
+    group = np.zeros(len(mjd), int)
+    group[order[1:]] = is_another.cumsum()
+    return Totals(mjd, flux_njy, group)
 
 
-def _borrowed_references(mjd: Floats, band: Ints, field: Ints, reference_njy: Floats, is_limit: Bools) -> Floats:
-    """For each epoch, the reference flux nearest in time in its band, from its own field if that has one.
+def _lenders(measured: Measurements) -> Ints:
+    """For each epoch, the nearest in its band that knows the reference, from its own field if that has one; or -1.
 
     Each field has its own reference image, and they are rebuilt now and then.
     """
-    borrowed = np.full(len(mjd), np.nan)
-    lends = ~is_limit & np.isfinite(reference_njy)
-    for group in (band, band + len(BANDS) * field.astype(int)):
-        for value in np.unique(group[lends]):
+    lender = np.full(len(measured.mjd), -1)
+    lends = measured.reference_njy > 0
+    for group in (measured.band, np.where(measured.field, measured.band + len(BANDS) * measured.field, -1)):
+        for value in np.unique(group[lends & (group >= 0)]):
             members = group == value
             lenders = np.flatnonzero(members & lends)
-            halfway_mjd = (mjd[lenders[1:]] + mjd[lenders[:-1]]) / 2
-            borrowed[members] = reference_njy[lenders[np.searchsorted(halfway_mjd, mjd[members])]]
-    return borrowed
+            lender[members] = lenders[nearest(measured.mjd[members], measured.mjd[lenders])]
+    return lender
 
 
 def _njy(mag: Floats) -> Floats:
@@ -115,14 +129,13 @@ def _njy(mag: Floats) -> Floats:
     return np.where((mag > 0) & (mag < 50), mag_to_njy(mag), np.nan)
 
 
-def _is_text(column: Floats, one: str, other: str) -> Bools:
-    matches: Bools = (column == text_code(one)) | (column == text_code(other))
-    return matches
+def _is_text(column: Any, one: str, other: str) -> Any:
+    return (column == text_code(one)) | (column == text_code(other))
 
 
-def _on_reference_source(rows: Mapping[str, Any]) -> Any:
+def _lacks_source(rows: Mapping[str, Any]) -> Any:
     """`magnr` belongs to the nearest source, which may be another star. An unknown distance is accepted."""
-    return (rows["magnr"] > 0) & np.logical_not((rows["distnr"] < 0) | (rows["distnr"] > MAX_REFERENCE_DISTANCE))
+    return (rows["magnr"] <= 0) | (rows["distnr"] < 0) | (rows["distnr"] > MAX_REFERENCE_DISTANCE)
 
 
 def _on_asteroid(rows: Mapping[str, Any]) -> Any:

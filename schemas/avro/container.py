@@ -1,8 +1,10 @@
 """Avro containers taken apart, so that the schema is parsed once for a stream and a block inflates within a limit."""
 
+import bz2
 import io
+import lzma
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +37,7 @@ _BLOCK = fastavro.parse_schema(
         ],
     }
 )
-_SNAPPY_CHECKSUM_BYTES = 4
+_SNAPPY_CHECKSUM_BYTES = _LZ4_SIZE_BYTES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,28 +95,47 @@ def _read(stream: io.BytesIO, schema: Any) -> Any:
 
 
 def _inflate(data: bytes, codec: bytes, allowed_bytes: int) -> bytes:
+    if codec not in _CODECS:
+        raise UnreadableError(f"the Avro codec {codec[:40]!r} is none of {b', '.join(_CODECS).decode()}")
     try:
-        if codec == b"null":
-            records = data
-        elif codec == b"deflate":
-            records = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, allowed_bytes + 1)
-        elif codec == b"snappy":
-            records = _unsnap(data, allowed_bytes)
-        else:
-            raise UnreadableError(f"the Avro codec {codec[:40]!r} is not null, deflate or snappy")
-    except (zlib.error, cramjam.DecompressionError) as error:
+        records = _CODECS[codec](data, allowed_bytes + 1)
+    except (zlib.error, lzma.LZMAError, OSError, cramjam.DecompressionError) as error:
         raise UnreadableError(f"the compressed Avro block is garbled: {error}") from error
     _check_size(len(records), allowed_bytes)
     return records
 
 
-def _unsnap(data: bytes, allowed_bytes: int) -> bytes:
+def _unsnap(data: bytes, most_bytes: int) -> bytes:
     packed, checksum = data[:-_SNAPPY_CHECKSUM_BYTES], data[-_SNAPPY_CHECKSUM_BYTES:]
-    _check_size(cramjam.snappy.decompress_raw_len(packed), allowed_bytes)
+    _check_size(cramjam.snappy.decompress_raw_len(packed), most_bytes)
     records = bytes(cramjam.snappy.decompress_raw(packed))
     if zlib.crc32(records) != int.from_bytes(checksum):
         raise UnreadableError("the compressed Avro block is garbled: its checksum is wrong")
     return records
+
+
+def _unzstd(data: bytes, most_bytes: int) -> bytes:
+    import pyarrow as pa  # slow to import, and this codec is rare
+
+    with pa.CompressedInputStream(pa.BufferReader(data), "zstd") as stream:
+        return bytes(stream.read(most_bytes))
+
+
+def _unlz4(data: bytes, most_bytes: int) -> bytes:
+    _check_size(int.from_bytes(data[:_LZ4_SIZE_BYTES], "little"), most_bytes)
+    return bytes(cramjam.lz4.decompress_block(data))
+
+
+# Each inflates no more than the given number of bytes.
+_CODECS: dict[bytes, Callable[[bytes, int], bytes]] = {
+    b"null": lambda data, _: data,
+    b"deflate": lambda data, most: zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, most),
+    b"snappy": _unsnap,
+    b"bzip2": lambda data, most: bz2.BZ2Decompressor().decompress(data, most),
+    b"xz": lambda data, most: lzma.LZMADecompressor(memlimit=MAX_INFLATED_BYTES).decompress(data, most),
+    b"zstandard": _unzstd,
+    b"lz4": _unlz4,
+}
 
 
 def _check_size(size_bytes: int, allowed_bytes: int) -> None:

@@ -6,9 +6,9 @@ and in time proportional to the message's length whatever lengths and counts the
 """
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import fastavro
@@ -22,12 +22,14 @@ from rochelobe.schemas.errors import UnreadableError
 MAX_ROWS = 50_000
 MAX_SCHEMA_DEPTH = 32
 MAX_SCHEMA_NODES = 50_000
+MAX_NESTING = 1000  # of arrays, maps and records that hold themselves
 
 _TEXT_CODE_BYTES = 6  # as many as a float64 holds exactly
 
 # A step is (operation, argument, argument). The first six read a value into the column that they name, if any.
 # Nearly every field is a value or null. Such a union is one step: the value's, with the byte that would mean null.
-_BOOLEAN, _LONG, _FLOAT, _DOUBLE, _TEXT, _SKIP, _UNION, _JUMP, _BLOCK, _NEXT_ITEM, _NEW_ROW, _MARK = range(12)
+_BOOLEAN, _LONG, _FLOAT, _DOUBLE, _TEXT, _SKIP = range(6)
+_ENUM, _UNION, _BLOCK, _JUMP, _NEXT_ITEM, _NEW_ROW, _MARK, _CALL, _RETURN, _SYMBOL = range(6, 16)
 _PRIMITIVES = {
     "boolean": _BOOLEAN,
     "int": _LONG,
@@ -39,17 +41,33 @@ _PRIMITIVES = {
 }
 _NO_COLUMN = _NEVER_NULL = -1
 _BRANCH_BYTES = (0, 2)  # 0 and 1, in zigzag form
-_TRUNCATED, _GARBLED, _TOO_MANY_ROWS = -1, -2, -3
+_TRUNCATED, _GARBLED, _TOO_MANY_ROWS, _TOO_DEEP = -1, -2, -3, -4
 _FAULTS = {
     _TRUNCATED: "the Avro record is truncated, or claims a length beyond its end",
     _GARBLED: "the Avro record is garbled, or was written with another schema",
     _TOO_MANY_ROWS: f"the alert has over {MAX_ROWS:,} rows of history",
+    _TOO_DEEP: f"the Avro record nests over {MAX_NESTING:,} deep",
 }
 
 
 def text_code(text: str) -> int:
-    """The number that stands for a short text in a column."""
-    return int.from_bytes(text.encode()[:_TEXT_CODE_BYTES], "little")
+    """The number that stands for a short text, or an enum's symbol, in a column."""
+    return int.from_bytes(text.encode(errors="replace")[:_TEXT_CODE_BYTES], "little")
+
+
+def field_names(schema: Any, named_schemas: dict[str, Any]) -> set[str]:
+    """Two levels deep, as `Wanted` spells them."""
+
+    def fields(schema: Any, may_be_array: bool) -> Iterator[dict[str, Any]]:
+        for branch in schema if isinstance(schema, list) else [schema]:
+            resolved = named_schemas.get(branch, {}) if isinstance(branch, str) else branch
+            yield from resolved.get("fields", ())
+            if may_be_array and "items" in resolved:
+                yield from fields(resolved["items"], False)
+
+    outer = list(fields(schema, False))
+    names = (f"{field['name']}.{inner['name']}" for field in outer for inner in fields(field["type"], True))
+    return {*(field["name"] for field in outer), *islice(names, MAX_SCHEMA_NODES)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +75,10 @@ class Wanted:
     values: Sequence[str]  # single values, exactly: "objectId", "diaSource.diaObjectId"
     tables: Sequence[str] = ()  # top-level fields that hold a record or an array of records
     columns: Sequence[str] = ()  # fields of those records
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.values, *(f"{table}.{column}" for table, column in product(self.tables, self.columns))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +95,10 @@ class Record:
     def columns(self) -> dict[str, Floats]:
         return dict(zip(self.column_names, np.ascontiguousarray(self.rows.T[1:]), strict=True))
 
+    def column(self, name: str) -> Floats:
+        """A view, through which it can be changed."""
+        return self.rows[:, 1 + self.column_names.index(name)]
+
     def own_row(self, name: str) -> dict[str, float]:
         """The one row of the first table, called `name`."""
         (found,) = (self.table == 0).nonzero()
@@ -82,14 +108,18 @@ class Record:
 
 
 class Projection:
-    def __init__(self, schema: dict[str, Any], named_schemas: dict[str, Any], wanted: Wanted) -> None:
+    def __init__(self, schema: Any, named_schemas: dict[str, Any], wanted: Wanted) -> None:
         """`schema` and `named_schemas` are as `fastavro.parse_schema` leaves them."""
         self._wanted = wanted
         self._named_schemas = named_schemas
         self._steps: list[list[int]] = []
-        self._value_types: dict[str, Any] = {}
+        self._value_types: list[tuple[str, Any]] = []
         self._nodes = 0
+        self._open_records: list[str] = []
+        self._calls: list[tuple[list[int], str]] = []
         self._compile(schema, path=(), depth=0)
+        self._emit(_RETURN)
+        self._compile_calls()
         self._no_marks = np.full(len(self._value_types), -1)
         self._program = np.array(self._steps, np.int64).reshape(-1, 3)
 
@@ -101,7 +131,7 @@ class Projection:
             raise UnreadableError(_FAULTS[end])
         stream = io.BytesIO(data)
         values = {}
-        for (name, value_type), mark in zip(self._value_types.items(), marks.tolist(), strict=True):
+        for (name, value_type), mark in zip(self._value_types, marks.tolist(), strict=True):
             if mark >= 0:
                 stream.seek(mark)
                 values[name] = fastavro.schemaless_reader(stream, value_type, handle_unicode_errors="replace")
@@ -114,9 +144,7 @@ class Projection:
     def _compile(self, schema: Any, path: tuple[str, ...], depth: int) -> None:
         self._nodes += 1
         if depth > MAX_SCHEMA_DEPTH or self._nodes > MAX_SCHEMA_NODES:
-            raise UnreadableError(
-                f"the Avro schema is recursive, or is over {MAX_SCHEMA_DEPTH} deep or {MAX_SCHEMA_NODES:,} parts long"
-            )
+            raise UnreadableError(f"the Avro schema is over {MAX_SCHEMA_DEPTH} deep or {MAX_SCHEMA_NODES:,} parts long")
         if isinstance(schema, list):
             self._compile_union(schema, path, depth)
             return
@@ -128,11 +156,28 @@ class Projection:
         elif kind in ("array", "map"):
             self._compile_blocks(schema, path, depth)
         elif kind == "enum":
-            self._emit(_LONG, _NO_COLUMN, _NEVER_NULL)
+            symbols = schema["symbols"] if (column := self._column(path)) != _NO_COLUMN else ()
+            self._nodes += len(symbols)
+            self._emit(_ENUM, column, len(symbols))
+            self._steps += [[_SYMBOL, text_code(symbol), 0] for symbol in symbols]
         elif kind == "fixed":
+            if not schema["size"] > 0:
+                raise UnreadableError("the Avro schema has a fixed type whose size is not positive")
             self._emit(_SKIP, _NO_COLUMN, schema["size"])
+        elif kind in self._open_records:
+            self._calls.append((self._emit(_CALL), kind))
         elif kind != "null":
             self._compile(self._named_schemas[kind], path, depth)
+
+    def _compile_calls(self) -> None:
+        """A record that holds itself is skipped by a subroutine."""
+        starts: dict[str, int] = {}
+        for call, name in self._calls:  # which may grow
+            if name not in starts:
+                starts[name] = len(self._steps)
+                self._compile(name, path=("", "", ""), depth=0)
+                self._emit(_RETURN)
+            call[1] = starts[name]
 
     def _column(self, path: tuple[str, ...]) -> int:
         wanted = len(path) == 2 and path[0] in self._wanted.tables and path[1] in self._wanted.columns
@@ -141,6 +186,7 @@ class Projection:
     def _compile_record(self, schema: dict[str, Any], path: tuple[str, ...], depth: int) -> None:
         if len(path) == 1 and path[0] in self._wanted.tables:
             self._emit(_NEW_ROW, self._wanted.tables.index(path[0]))
+        self._open_records.append(schema["name"])
         for field in schema["fields"]:
             field_path = (*path, field["name"])
             if (name := ".".join(field_path)) in self._wanted.values:
@@ -148,10 +194,9 @@ class Projection:
                 if not all(branch in ("null", *_PRIMITIVES) for branch in branches):
                     raise UnreadableError(f"the Avro schema gives {name} a type that is not a plain value")
                 self._emit(_MARK, len(self._value_types))
-                if name in self._value_types:
-                    raise UnreadableError(f"the Avro schema has {name} twice")
-                self._value_types[name] = field["type"]
+                self._value_types.append((name, field["type"]))
             self._compile(field["type"], field_path, depth + 1)
+        self._open_records.pop()
 
     def _compile_union(self, branches: list[Any], path: tuple[str, ...], depth: int) -> None:
         for null_at, kind in product((0, 1), _PRIMITIVES):
@@ -170,13 +215,15 @@ class Projection:
 
     def _compile_blocks(self, schema: dict[str, Any], path: tuple[str, ...], depth: int) -> None:
         start = len(self._steps)
-        block = self._emit(_BLOCK, depth)
+        block = self._emit(_BLOCK)
         if schema["type"] == "map":
             self._emit(_TEXT, _NO_COLUMN, _NEVER_NULL)
         self._compile(schema["items" if schema["type"] == "array" else "values"], path, depth + 1)
         if all(operation in (_NEW_ROW, _MARK) for operation, _, _ in self._steps[start + 1 :]):
-            raise UnreadableError("the Avro schema has an array whose items take no bytes, so that it need never end")
-        self._emit(_NEXT_ITEM, depth, start)
+            del self._steps[start + 1 :]  # items that take no bytes are passed all at once, however many
+            self._emit(_NEXT_ITEM, True, start)
+        else:
+            self._emit(_NEXT_ITEM, False, start)
         block[2] = len(self._steps)
 
 
@@ -208,9 +255,9 @@ def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_column
     """Run `program` from byte `at`. Returns where the record ends, or a fault, and the rows."""
     rows = np.empty((64, n_columns))
     n_rows = 0
-    items_left = np.zeros(MAX_SCHEMA_DEPTH + 1, np.int64)
-    step = 0
-    while step < len(program):
+    stack = np.empty(MAX_NESTING, np.int64)  # the items left in each open block, and the steps to return to
+    depth = step = 0
+    while True:
         operation, first, second = program[step, 0], program[step, 1], program[step, 2]
         step += 1
         if operation < _SKIP and second != _NEVER_NULL:
@@ -223,7 +270,7 @@ def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_column
             if branch + second != _BRANCH_BYTES[1]:
                 return _GARBLED, rows
         number, size = 0, 0
-        if operation in (_LONG, _TEXT, _UNION, _BLOCK):
+        if operation in (_LONG, _TEXT, _ENUM, _UNION, _BLOCK):
             number, at = _read_long(data, at)
         if operation <= _SKIP:
             size = (1, 0, 4, 8, number, second)[operation]
@@ -242,21 +289,37 @@ def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_column
                 else:
                     rows[n_rows - 1, first] = number if operation == _LONG else bits
             at += size
+        elif operation == _ENUM:
+            if first != _NO_COLUMN and n_rows:
+                if not 0 <= number < second:
+                    return _GARBLED, rows
+                rows[n_rows - 1, first] = program[step + number, 1]
+            step += second
         elif operation == _UNION:
             if not 0 <= number < first:
                 return _GARBLED, rows
             step = program[step + number, 1]
         elif operation == _JUMP:
             step = first
-        elif operation == _BLOCK:
+        elif operation == _BLOCK and number == 0:
+            step = second
+        elif operation in (_BLOCK, _CALL):
+            if depth == MAX_NESTING:
+                return _TOO_DEEP, rows
             if number < 0:
                 _, at = _read_long(data, at)  # the block's size in bytes
-            items_left[first] = abs(number)
-            if number == 0:
-                step = second
+            stack[depth], step = (abs(number), step) if operation == _BLOCK else (step, first)
+            depth += 1
         elif operation == _NEXT_ITEM:
-            items_left[first] -= 1
-            step = second + 1 if items_left[first] else second
+            stack[depth - 1] -= 1
+            if first or not stack[depth - 1]:
+                depth, step = depth - 1, second
+            else:
+                step = second + 1
+        elif operation == _RETURN:
+            if not depth:
+                return at, rows[:n_rows]
+            depth, step = depth - 1, stack[depth - 1]
         elif operation == _MARK:
             marks[first] = at
         else:
@@ -267,4 +330,3 @@ def _walk(data: NDArray[np.uint8], at: int, program: Ints, marks: Ints, n_column
             rows[n_rows] = np.nan
             rows[n_rows, 0] = first
             n_rows += 1
-    return at, rows[:n_rows]

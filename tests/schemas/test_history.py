@@ -1,13 +1,14 @@
 import functools
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rochelobe.schemas.alerts.alert import read_histories
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.history import History, merge
+from rochelobe.schemas.history import MAX_EPOCHS, EpochKind, History, merge, pack_epochs
 from rochelobe.schemas.light_curve import njy_to_mag
 from tests.support.alerts import read_one, rubin_message, ztf_limit, ztf_message, ztf_row
 
@@ -45,12 +46,53 @@ def test_alerts_read_together_give_what_each_gives_alone(messages):
     assert [together[alert].to_bytes() for alert in alerts] == [alert.history().to_bytes() for alert in alerts]
 
 
-def test_the_cap_keeps_the_latest_epochs():
-    history = read_one(ztf_message(history=[ztf_row(-day) for day in range(1, 10)])).history()
-    assert merge([history], 3).epochs.tobytes() == merge([history]).epochs[-3:].tobytes()
+def packed(days, kind=EpochKind.DETECTION):
+    days, same = np.array(days, float), np.ones(len(days))
+    kinds = np.broadcast_to(kind, len(days)).astype(int)
+    epochs = pack_epochs(
+        keep=same > 0, mjd=59000.1 + days, band=same, kind=kinds, flux_njy=same, error_njy=same, reference_njy=same
+    )
+    return History("ZTF", "x", None, epochs)
 
 
-def test_format_1_opens_and_is_what_is_written():
+_visits = st.tuples(st.integers(0, 12), st.integers(0, 8), st.sampled_from(EpochKind))
+crowded = st.lists(_visits, min_size=1, max_size=40).map(
+    lambda visits: packed([night + visit / 100 for night, visit, _ in visits], [kind for *_, kind in visits])
+)
+
+
+@settings(max_examples=200)
+@given(crowded, crowded, crowded, st.integers(1, 40))
+def test_thinning_is_commutative_associative_and_idempotent(a, b, c, cap):
+    def joined(*parts):
+        return merge(parts, cap)
+
+    whole = joined(a, b, c)
+    others = (joined(joined(a, b), c), joined(a, joined(c, b)), joined(whole, whole), joined(b, whole, joined(a)))
+    assert {other.to_bytes() for other in others} == {whole.to_bytes()}
+    assert len(whole.epochs) == min(cap, len(merge([a, b, c]).epochs))
+
+
+def test_a_flood_on_one_night_takes_no_epoch_from_the_years_before():
+    years = packed(np.arange(800) * 3.7)
+    flooded = merge([years, packed(3000 + np.arange(50_000) / 86400, EpochKind.LIMIT)])
+    assert (len(flooded.epochs), flooded.n_measurements) == (MAX_EPOCHS, 800)
+
+
+def test_a_star_in_a_deep_field_keeps_every_night_and_its_latest_visits():
+    nights = [packed(2 * night + np.arange(300) * 40 / 86400) for night in range(60)]
+    history = functools.reduce(lambda stored, night: merge([stored, night]), nights)
+    _, visits = np.unique(history.epochs["time_s"] // 86400, return_counts=True)
+    assert (len(visits), visits[-1]) == (60, 300)
+    assert visits.min() >= 55
+
+
+def test_more_nights_than_the_cap_are_thinned_evenly():
+    days = merge([packed(np.arange(3650))], 500).epochs["time_s"] / 86400
+    assert np.histogram(days, 10)[0].min() > 25
+
+
+def test_format_1_opens_as_what_is_written_now():
     stored = bytes.fromhex(
         "0140eccf08000000004062c000000000004034000000000000"  # the header, then two epochs
         "2e583ee01000501400000000000001f4 2e5990601200535e49cc68f43e8001f4"
@@ -59,9 +101,10 @@ def test_format_1_opens_and_is_what_is_written():
     assert (curve.ra_deg, curve.dec_deg, curve.band.tolist()) == (150, 20, ["g", "g"])
     assert curve.is_limit.tolist() == [True, False]
     assert njy_to_mag(curve.flux_njy) == pytest.approx([16, 15.8403], abs=1e-4)
-    assert merge([read_one(ztf_message(history=[ztf_limit(-1)])).history()]).to_bytes() == stored
+    written = merge([read_one(ztf_message(history=[ztf_limit(-1)])).history()]).to_bytes()
+    assert History.from_bytes("ZTF", "x", stored).to_bytes() == written
 
 
 def test_a_newer_format_is_not_guessed_at():
     with pytest.raises(RochelobeError, match="newer release"):
-        History.from_bytes("ZTF", "x", b"\x02" + bytes(24))
+        History.from_bytes("ZTF", "x", b"\x03" + bytes(24))

@@ -1,10 +1,13 @@
+import bz2
 import io
 import json
+import lzma
 import math
 import tracemalloc
 import zlib
 from contextlib import suppress
 
+import cramjam
 import fastavro
 import numpy as np
 import pytest
@@ -18,7 +21,7 @@ from rochelobe.schemas.alerts.messages import MAX_MESSAGE_BYTES, decode
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.avro.container import MAX_INFLATED_BYTES, read_blocks, split_blocks
 from rochelobe.schemas.avro.projection import Projection, Wanted, text_code
-from rochelobe.schemas.avro.writing import own_writer
+from rochelobe.schemas.avro.writing import own_schema, own_writer
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import merge
 from rochelobe.schemas.spectrum import Spectrum
@@ -62,7 +65,7 @@ def as_cell(value):
     return math.nan if value is None else text_code(value) if isinstance(value, str) else float(value)
 
 
-@pytest.mark.parametrize("codec", ["null", "deflate", "snappy"])
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "bzip2", "xz"])
 def test_containers_of_many_alerts_in_each_codec(codec):
     records = [{"diaSource": rubin_row(diaSourceId=number)} for number in range(1, 300)]
     file = container(RUBIN_SCHEMA, records, codec, sync_interval=500)
@@ -72,6 +75,50 @@ def test_containers_of_many_alerts_in_each_codec(codec):
     for sent in ([file], messages):
         ids = [alert.alert_id for message in sent for alert in decode(message, None, known_schemas)]
         assert ids == [str(number) for number in range(1, 300)]
+
+
+_PACKERS = {
+    "bzip2": bz2.compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zstandard": lambda data: bytes(cramjam.zstd.compress(data)),
+    "lz4": lambda data: bytes(cramjam.lz4.compress_block(data)),
+}
+
+
+@pytest.mark.parametrize("codec", _PACKERS)
+def test_the_codecs_that_fastavro_has_as_extras(codec):
+    assert read_one(forged(RUBIN_SCHEMA, _PACKERS[codec](rubin_message()[5:]), codec=codec)).alert_id == "7"
+
+
+_branches = [{"name": "label", "type": "string"}, {"name": "children", "type": {"type": "array", "items": "tree"}}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ({"type": "long", "logicalType": "timestamp-micros"}, 5),
+        ({"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 2}, b"\x01"),
+        ({"type": "array", "items": "null"}, [None] * 3),
+        ({"type": "array", "items": {"type": "record", "name": "empty", "fields": []}}, [{}, {}]),
+        ({"type": "enum", "name": "colour", "symbols": ["red", "blue"]}, "blue"),
+        (
+            {"type": "record", "name": "tree", "fields": _branches},
+            {"label": "a", "children": [{"label": "b", "children": [{"label": "c", "children": []}] * 2}] * 2},
+        ),
+        (["null", "alert"], {"first": None, "diaSource": rubin_row(-5, diaSourceId=9)}),
+    ],
+)
+def test_whatever_fastavro_reads_is_passed_over(kind, value):
+    alert = read_one(container(alert_schema(kind), [{"first": value, "diaSource": rubin_row()}]))
+    assert (alert.alert_id, alert.history().to_bytes()) == ("7", read_one(rubin_message()).history().to_bytes())
+
+
+def test_types_spelt_in_full_and_a_union_at_the_top():
+    text = json.dumps([RUBIN_SCHEMA, "null"])
+    for name in ("long", "string", "float"):
+        text = text.replace(f'"{name}"', f'{{"type": "{name}", "logicalType": "unheard-of"}}')
+    alert = read_one(b"\0" + rubin_message()[5:], text.encode())
+    assert (alert.alert_id, alert.history().to_bytes()) == ("7", read_one(rubin_message()).history().to_bytes())
 
 
 def test_one_bad_record_does_not_lose_the_others():
@@ -159,6 +206,8 @@ def _doubling_schema():
     return alert_schema(kind)
 
 
+_WIDE_SPECTRUM = {"spectrum_id": "x", "loglam_start": 3.6, "loglam_step": 1e-7}
+_WIDE_SPECTRUM["flux"] = np.random.default_rng(0).bytes(250_000).ljust(4_000_000, b"\0")
 _huge = schemaless("long", 2**60)
 _nulls = {"type": "array", "items": "null"}
 _nothing = {"type": "fixed", "name": "nothing", "size": 0}
@@ -175,14 +224,29 @@ _REFUSED = {
     "long header": (lambda: b"Obj\x01\x02" + _huge, "beyond its end"),
     "no such branch": (lambda: forged(alert_schema(["null", "long"]), b"\x04" + bytes(9)), "garbled"),
     "long bytes": (lambda: forged(alert_schema("bytes"), _huge), "beyond its end"),
-    "endless nulls": (lambda: forged(alert_schema(_nulls), _huge), "take no bytes"),
-    "endless nothing": (lambda: forged(alert_schema(_nulls | {"items": _nothing}), _huge), "must be a positive"),
+    "endless nulls": (lambda: forged(alert_schema(_nulls), _huge), "truncated"),
+    "endless nothing": (lambda: forged(alert_schema(_nulls | {"items": _nothing}), _huge), "truncated"),
     "long array": (lambda: forged(alert_schema(_nulls | {"items": "long"}), _huge + bytes(99)), "beyond its end"),
     "negative id": (lambda: rubin_message(schema_id=2**32 - 1), "not an alert"),
     "small bomb": (lambda: forged(RUBIN_SCHEMA, _deflated_zeros(1 << 20), codec="deflate"), "20 times its size"),
     "endless records": (lambda: forged(RUBIN_SCHEMA, b"", count=2**60), "over 10,000 records"),
     "many rows": (lambda: rubin_message(forced=[{}] * 60_000), "over 50,000 rows"),
-    "recursive": (lambda: forged(alert_schema(["null", "alert"]), b""), "recursive"),
+    "recursive": (lambda: forged(alert_schema("alert"), b""), "nests over 1,000 deep"),
+    **{
+        f"{codec} bomb": (
+            lambda codec=codec: forged(RUBIN_SCHEMA, _PACKERS[codec](bytes(1 << 20)), codec=codec),
+            "inflates",
+        )
+        for codec in _PACKERS
+    },
+    **{
+        f"bad {codec}": (lambda codec=codec: forged(RUBIN_SCHEMA, b"\x09\0\0\0" + b"\xff" * 20, codec=codec), "garbled")
+        for codec in _PACKERS
+    },
+    "many pixels": (
+        lambda: container(own_schema("spectrum_alert"), [_WIDE_SPECTRUM] * 11, "deflate", sync_interval=1 << 30),
+        "over 10,000,000 pixels",
+    ),
     "doubling": (lambda: forged(_doubling_schema(), b""), "parts long"),
     "deep": (lambda: forged("[" * 100_000, b""), "nests too deeply"),
     "deflate bomb": (lambda: forged(RUBIN_SCHEMA, _deflated_zeros(400 << 20), codec="deflate"), "inflates to over"),

@@ -37,7 +37,6 @@ def test_time_is_barycentric_and_at_mid_exposure(exptime, half_s):
         {"distnr": -999.0},
         {"distnr": 5.0},
         {"magnr": -999.0},
-        {"magnr": None},
         {"isdiffpos": None},
         {"isdiffpos": "f", "magpsf": 15.0},
         {"magpsf": -999.0},
@@ -63,6 +62,17 @@ def test_a_limit_borrows_the_reference_of_its_band_and_field():
     assert njy_to_mag(curve.flux_err_njy[curve.is_limit]) == pytest.approx([20.5] * 3)
 
 
+def test_each_field_and_reference_image_is_a_zero_point_group():
+    rows = [ztf_row(-9), ztf_limit(-8), ztf_row(-7, magnr=16.001), ztf_row(-6, magnr=None), ztf_row(-4, field=501)]
+    curve = curve_of(ztf_row(magnr=16.2), [*rows, ztf_limit(-3, field=501), ztf_row(-2, fid=2), ztf_limit(-1)])
+    assert curve.zero_point_group.tolist() == [1, 1, 1, 1, 3, 3, 2, 0, 0]
+    assert curve.flux_njy[3] == pytest.approx(curve.flux_njy[2], rel=1e-4)
+
+
+def test_an_impossibly_small_error_does_not_make_a_wrong_flux_stand():
+    assert curve_of(history=[ztf_row(magpsf=5.0, sigmapsf=1e-9)], candidate=ztf_row()).flux_njy == curve_of().flux_njy
+
+
 def test_a_detection_beats_a_limit_on_the_same_exposure():
     assert curve_of(history=[ztf_limit(0)]).is_limit.tolist() == [False]
 
@@ -71,8 +81,8 @@ def test_a_detection_beats_a_limit_on_the_same_exposure():
     ("change", "skip"),
     [
         ({"ssdistnr": 0.0}, Skip.asteroid),
-        ({"distnr": 3.0}, Skip.no_reference_source),
-        ({"distnr": -999.0}, Skip.no_reference_source),
+        ({"distnr": 3.0, "isdiffpos": "f"}, Skip.no_reference_source),
+        ({"distnr": -999.0, "isdiffpos": "f"}, Skip.no_reference_source),
         ({"magpsf": float("nan"), "diffmaglim": None}, Skip.no_usable_epochs),
     ],
 )
@@ -118,7 +128,7 @@ def test_real_forced_photometry(data, version):
         expected = [
             mag_to_njy(row["magnr"]) + row["forcediffimflux"] * mag_to_njy(row["magzpsci"])
             for row in rows
-            if row["procstatus"] in ("0", "56") and 0 <= row["distnr"] <= 1.4
+            if row["procstatus"] == "0" and 0 <= row["distnr"] <= 1.4
         ]
         epochs = read_one(path.read_bytes()).history().epochs
         forced = epochs[epochs["band_and_kind"] % 16 == EpochKind.FORCED]

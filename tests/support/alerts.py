@@ -37,7 +37,7 @@ def _nullable(**types):
 
 _FORCED = _nullable(
     midpointMjdTai="double", band="string", psfFlux="float", scienceFlux="float", scienceFluxErr="float",
-    timeWithdrawnMjdTai="double",
+    psfFluxErr="float", timeWithdrawnMjdTai="double",
 )  # fmt: skip
 _SOURCE = _FORCED + _nullable(
     diaSourceId="long", diaObjectId="long", ssObjectId="long", ra="double", dec="double", templateFlux="float",

@@ -1,0 +1,67 @@
+"""Sources that the reference image lacks."""
+
+import math
+
+import numpy as np
+import pytest
+
+from rochelobe.filters.triage import ONE_NIGHT_KEPT_DAYS, ONE_OUTBURST_KEPT_DAYS, keep_days, triage
+from rochelobe.models import classify_light_curves
+from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.history import merge
+from rochelobe.schemas.light_curve import mag_to_njy, njy_to_mag
+from tests.support.alerts import read_one, rubin_message, rubin_row, ztf_limit, ztf_message, ztf_row
+from tests.support.light_curves import CONTACT, observed
+
+
+def alone(day, **changes):
+    return ztf_row(day, distnr=6.0, **changes)
+
+
+def stored(*rows):
+    return merge(triage([read_one(ztf_message(rows[-1], rows[:-1]))]))
+
+
+def test_detections_are_differences_and_limits_are_at_zero():
+    curve = light_curve(stored(ztf_limit(-2, fid=2), ztf_limit(-1), alone(0)))
+    assert (curve.is_difference, curve.is_limit.tolist()) == (True, [True, True, False])
+    assert curve.flux_njy == pytest.approx([0, 0, mag_to_njy(18.0)])
+    assert curve.flux_err_njy[:2] == pytest.approx([mag_to_njy(20.5)] * 2)
+
+
+def test_rubins_forced_sources_are_limits_unless_they_reach_five_sigma():
+    forced = [
+        rubin_row(day, psfFlux=flux, scienceFlux=flux, psfFluxErr=100.0) for day, flux in ((-2, -80.0), (-1, 900.0))
+    ]
+    source = rubin_row(psfFlux=5e3, scienceFlux=5e3, templateFlux=-4.0)
+    curve = light_curve(merge(triage([read_one(rubin_message(source, forced=forced))])))
+    assert (curve.is_difference, curve.flux_njy.tolist()) == (True, [0, 900, 5e3])
+    assert curve.flux_err_njy[:2] == pytest.approx([500, 100], rel=1e-3)
+
+
+def test_a_star_that_also_fades_is_in_the_reference_so_its_differences_are_no_outbursts():
+    curve = light_curve(stored(alone(-2, isdiffpos="f"), ztf_limit(-1), alone(0)))
+    assert (curve.is_difference, len(curve)) == (False, 0)
+
+
+def test_differences_that_look_like_a_binary_are_not_tagged_as_one():
+    star = observed(CONTACT, 0.37)
+    rows = [alone(mjd - 59000.25, magpsf=mag) for mjd, mag in zip(star.mjd, njy_to_mag(star.flux_njy), strict=True)]
+    (verdict,) = classify_light_curves([light_curve(stored(*np.array(rows)[star.band == "g"]))])
+    assert verdict.label == "undecided"
+    assert "reference" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("rows", "days"),
+    [
+        ([ztf_row()], math.inf),
+        ([ztf_limit(-3), alone(-0.01), alone(0)], ONE_NIGHT_KEPT_DAYS),
+        ([ztf_limit(-30), ztf_limit(-25), alone(-20), alone(0)], ONE_OUTBURST_KEPT_DAYS),
+        ([alone(-20), *(ztf_limit(day, diffmaglim=18.2) for day in (-12, -9)), alone(0)], ONE_OUTBURST_KEPT_DAYS),
+        ([alone(-20), ztf_limit(-12), ztf_limit(-9), alone(0)], math.inf),
+    ],
+    ids=["star", "asteroid", "supernova", "supernova under cloud", "dwarf nova"],
+)
+def test_only_what_repeats_is_kept_for_years(rows, days):
+    assert keep_days(stored(*rows)) == days
