@@ -1,11 +1,11 @@
 """Text that comes from outside."""
 
-import charset_normalizer
-
 
 def decode_text(data: bytes) -> str:
-    """A file as a person may have saved it. Empty if the bytes are not text."""
-    return str(charset_normalizer.from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"]).best() or "")
+    """A file as a person may have saved it: what its byte order mark says, or else UTF-8, or else Windows-1252."""
+    from bs4 import UnicodeDammit  # every command imports this module, and few read text
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
 
 def printable(text: str) -> str:

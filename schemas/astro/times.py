@@ -25,6 +25,14 @@ def tai_minus_utc_s(mjd: Floats) -> Floats:
     return offsets_s
 
 
+def ahead_of_utc_s(scale: str, mjd: Floats) -> Floats:
+    """For "utc", "ut", "tai", "tt", "tdb" or "tcb". UT is within a second of UTC, and TDB within 2 ms of TT."""
+    if scale in ("utc", "ut"):
+        return np.zeros_like(mjd)
+    drift_s: Floats = erfa.ELB * (mjd - erfa.DJM77) * DAY_S if scale == "tcb" else np.zeros_like(mjd)
+    return tai_minus_utc_s(mjd) + (0 if scale == "tai" else TT_MINUS_TAI_S) + drift_s
+
+
 def barycentric_mjd(mjd_utc: Floats, ra_deg: float, dec_deg: float) -> Floats:
     """When the light seen on Earth at `mjd_utc` passed the barycentre, as BJD_TDB - 2400000.5."""
     mjd_tt = mjd_utc + (tai_minus_utc_s(mjd_utc) + TT_MINUS_TAI_S) / DAY_S

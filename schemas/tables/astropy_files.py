@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from typing import Any
 
 import pandas as pd
 
@@ -43,7 +44,7 @@ def read_astropy_file(data: bytes, format_name: str, vocabulary: Vocabulary) -> 
     try:
         with warnings.catch_warnings(action="ignore"):
             if format_name == "FITS":
-                table = Table.read(io.BytesIO(data), format="fits", unit_parse_strict="silent")
+                table = _fits_table(data, vocabulary)
             elif format_name == "VOTable":
                 safe = io.BytesIO(_UNTRUSTED_ATTRIBUTES.sub(rb"ignored_\1", data))
                 table = Table.read(safe, format="votable", use_names_over_ids=True)
@@ -52,3 +53,19 @@ def read_astropy_file(data: bytes, format_name: str, vocabulary: Vocabulary) -> 
     except Exception as error:  # its parsers raise every kind
         raise UnreadableError(f"the {format_name} file cannot be read: {ascii(str(error))[:200]}") from error
     return frame_of(table, vocabulary)
+
+
+def _fits_table(data: bytes, vocabulary: Vocabulary) -> Any:
+    """The first that has the needed columns, or else the first of all, with the primary header's keywords too."""
+    from astropy.io import fits
+    from astropy.table import Table
+
+    units = fits.open(io.BytesIO(data))
+    tables = [unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)]
+    if not tables:
+        raise ValueError("it holds no table")
+    chosen = next((unit for unit in tables if vocabulary.positions(unit.columns.names)), tables[0])
+    has_astropy_times = chosen.header.get("JDREF") == 0 and "TREFPOS" in chosen.header
+    table = Table.read(chosen, unit_parse_strict="silent", mask_invalid=False, astropy_native=has_astropy_times)
+    table.meta = {**units[0].header, **table.meta}
+    return table

@@ -76,7 +76,8 @@ def _rows_within(record: Row) -> Iterator[Row]:
     shared = {key: values.pop() for key, values in ids.items() if len(values) == 1}
     for row in rows:
         extra = row.get("extra_fields")
-        yield {**(extra if isinstance(extra, Mapping) else {}), **row, **shared}
+        own = {"objectId" if key == "objectid" else key: value for key, value in row.items()}  # Lasair's forced rows
+        yield {**(extra if isinstance(extra, Mapping) else {}), **own, **shared}
 
 
 def _checked(records: Sequence[Any]) -> Sequence[Row]:

@@ -82,7 +82,7 @@ def _stars(frame: pd.DataFrame) -> pd.DataFrame:
 
     def joined(parts: tuple[str, ...]) -> "pd.Series[str]":
         whole, minutes, seconds = map(text, parts)
-        return whole + " " + minutes + " " + seconds
+        return (whole + ":" + minutes + ":" + seconds).str.rstrip(":")
 
     if "ra" in frame and ("dec" in frame or "de" in frame):
         frame["dec"] = frame["dec" if "dec" in frame else "de"]

@@ -13,11 +13,13 @@ from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.astro.angles import angle_deg
 from rochelobe.schemas.astro.positions import is_on_sky
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.tables.frames import BLANKS, numbers, texts
+from rochelobe.schemas.tables.frames import BLANKS, factorized, numbers, texts
 from rochelobe.schemas.tables.headings import heading_of, note
-from rochelobe.schemas.tables.units import KNOWN_UNITS, UNITS_BY_COLUMN
+from rochelobe.schemas.tables.units import factor
 
 Parsed = tuple[Floats, Bools]  # the values, NaN where blank, and which cells are not valid
+
+YES, NO = ("t", "true", "1", "+1", "y", "yes"), ("f", "false", "0", "-1", "n", "no")
 
 _THREE_FIELDS = r"^(?P<whole>[+-]?\d+)[: ]+(?P<minutes>[0-5]?\d)[: ]+(?P<seconds>[0-5]?\d(?:\.\d*)?|60(?:\.0*)?)$"
 
@@ -42,13 +44,7 @@ class Columns:
         return f"{self.frame.index.name} {self.frame.index[row]}"
 
     def scale(self, name: str) -> float:
-        """What turns the unit in a column's heading into ours. Other notes, as in "RA (J2000)", change nothing."""
-        unit, known = note(self.heading(name)).removeprefix("in ").rstrip("."), UNITS_BY_COLUMN.get(name)
-        if known is None or (name.startswith("mag") and len(unit) == 1):  # a band, as in "mag (H)"
-            return 1
-        if unit.lower() in KNOWN_UNITS - known.keys():
-            raise UnreadableError(f"{name} cannot be in {unit}")
-        return known.get(unit.lower(), 1)
+        return factor(name, note(self.heading(name)))
 
     def numbers(self, name: str, parse: Callable[["pd.Series[Any]"], Parsed] = numbers) -> Floats:
         """Not to be changed. All NaN if there is no such column; cells that are not valid are left for `check`."""
@@ -91,7 +87,7 @@ class Columns:
         return (float(ra_deg[known[-1]]), float(dec_deg[known[-1]])) if known.size else None
 
     def _ra(self, column: "pd.Series[Any]") -> Parsed:
-        is_in_degrees = note(self.heading("ra")).lower() == "d:m:s"
+        is_in_degrees = note(self.heading("ra")).lower() in ("d:m:s", "dms", "dd:mm:ss")
         return _angles(column, not is_in_degrees, self.scale("ra"))
 
 
@@ -103,12 +99,19 @@ def coded(codes: Mapping[str, float], otherwise: float | None = None) -> Callabl
     """A parser of words, in any case. A word that `codes` lacks is not valid, unless it means `otherwise`."""
 
     def parse(column: "pd.Series[Any]") -> Parsed:
-        index, words = pd.factorize(texts(column))
+        index, words = factorized(column)
         words = words.str.lower().str.replace(r"[.,]0+$", "", regex=True)
         values = np.array([codes.get(word, np.nan if word in BLANKS else otherwise) for word in words], float)
         return values[index], (np.isnan(values) & ~words.isin(BLANKS))[index]
 
     return parse
+
+
+FLAGS = coded(dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0))
+
+
+def or_else(values: Floats, others: Floats) -> Floats:
+    return np.where(np.isnan(values), others, values)
 
 
 def _declinations(column: "pd.Series[Any]") -> Parsed:
@@ -117,7 +120,7 @@ def _declinations(column: "pd.Series[Any]") -> Parsed:
 
 def _angles(column: "pd.Series[Any]", is_hours: bool, scale: float) -> Parsed:
     """Astropy takes 0.1 ms for an angle, so the form in which catalogues give millions does not go through it."""
-    if pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_numeric_dtype(column) or not texts(column).str.contains("[^-+.,0-9]").any():
         return numbers(column)
     text = texts(column)
     fields = pc.extract_regex(pa.array(text), _THREE_FIELDS)

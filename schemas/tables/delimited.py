@@ -1,4 +1,4 @@
-"""Text with separators, as people save it, into a frame of text cells."""
+"""Text with separators, as people save it, into a frame of text cells. We find the header; Arrow splits the rows."""
 
 import csv
 import io
@@ -9,25 +9,25 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from rochelobe.schemas.archives import MAX_COMPRESSION_RATIO
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.tables.headings import NoHeaderError, Vocabulary, with_headings
-from rochelobe.schemas.tables.units import KNOWN_UNITS
+from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary, with_headings
 from rochelobe.schemas.text import decode_text
 
-MAX_TITLE_LINES = 200
+MAX_TITLE_LINES = 1000
 
-_MAX_HEADER_LENGTH = 1 << 16
-_CELLS_AT_ONCE = 1 << 20
-_SPARE_COLUMNS = 4
+_MAX_LINE_BYTES = 1 << 16  # of those that are looked at for a header
+_BLOCK_BYTES = 1 << 24
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_LINE = re.compile(rb".*\n|.+")
-_RULED_LINE = rb"(?=[-=+|:,; \t]++$).*?(?:---|===)"
-_SPREADSHEET_ERROR = rb"N/A|(?:REF|VALUE|NUM|NULL|DIV/0)!|NAME\?"
-_COMMENT = re.compile(rb"(?m)^ *+(?:#(?!" + _SPREADSHEET_ERROR + rb")|%|//|```|" + _RULED_LINE + rb").*")
-_BRACKETED = re.compile(r"[(\[][^\d,]{1,20}[)\]]")
-_WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]{0,40}[)\]])?)')  # with its unit, if one follows
+_PADDING = ' \t\0"\N{NO-BREAK SPACE}\N{BYTE ORDER MARK}'
+_COMMENT = r" *(?:#|%|//|```|[-=+|: ]*(?:---|===)[-=+|:,; \t]*$)"
+_SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
+_NUMBER = re.compile(r"\s*[-+<>]?\.?\d[-+\d.,:eEDhdms°'\" ]*")
+_UNIT = re.compile(r"(?i)\s*([(\[][^\d,]{1,20}[)\]]|d|days?|deg(rees)?|m?mag|[num]?jy|h:m:s|nm|um|angstroms?|å)\s*")
+_WORD = re.compile(r'"([^"]*)"|(\S+(?: ?[-+] ?\d{5}\S*(?=.*[a-z]{3}))?(?: [(\[][^)\]]{0,40}[)\]])?)', re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,91 +35,139 @@ class _Header:
     separator: str
     cells: list[str]
     positions: dict[str, int]  # of our names
-    is_comment: bool
     line: int
-    end_byte: int
 
 
 def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[pd.DataFrame]:
     """Frames whose index holds each row's line. Each part ends with a line."""
-    header = None
-    lines_before = 0
+    header, title, lines_before = None, "", 0
     for part in parts:
         rows = decode_text(part).replace("\r\n", "\n").replace("\r", "\n").encode()
         if header is None:
-            header = _find_header(rows, vocabulary)
-            rows, lines_before = rows[header.end_byte :], header.line
-        rows = _COMMENT.sub(b"", rows)
-        _check_shape(rows, header, lines_before)
-        n_rows = 0
-        for cells in _split_rows(rows, header, lines_before):
-            n_rows += len(cells)
-            yield _known_cells(cells, header)
-        if n_rows < rows.count(b"\n", 0, -1) + 1:
-            _check_quotes(rows, header, lines_before)
+            lines = list(islice(io.BytesIO(rows), MAX_TITLE_LINES))
+            header = _find_header([line[:_MAX_LINE_BYTES].decode(errors="ignore") for line in lines], vocabulary)
+            above = b"".join(lines[: header.line])
+            title, rows, lines_before = above.decode(), rows[len(above) :], header.line
+        frame = with_headings(_known_cells(_split(rows, header, lines_before), header), header.cells, header.positions)
+        frame.attrs[TITLE] = title
+        yield frame
         lines_before += rows.count(b"\n")
 
 
-def _find_header(text: bytes, vocabulary: Vocabulary) -> _Header:
+def _find_header(lines: list[str], vocabulary: Vocabulary) -> _Header:
     """The last line to name the columns before a row that fits it, since a title may mention them too."""
     header = misfit = None
-    for number, found in enumerate(islice(_LINE.finditer(text), MAX_TITLE_LINES), 1):
-        line = found[0][:_MAX_HEADER_LENGTH].decode(errors="ignore").strip("\n\N{BYTE ORDER MARK}")
-        is_comment = bool(_COMMENT.match(line.encode()))
-        if is_comment and header and not header.is_comment:
+    for number, line in enumerate(lines, 1):
+        is_comment = re.match(_COMMENT, line)
+        if is_comment and header and not lines[header.line - 1].lstrip().startswith(("#", "%", "//")):
             continue
-        for separator in _SEPARATORS:
-            cells = _cells(line.lstrip("#%/ "), separator)
-            if positions := vocabulary.positions(cells):
-                header = _Header(separator, cells, positions, is_comment, number, found.end())
+        for separator in _SEPARATORS if re.search("[a-z]{2}", line, re.IGNORECASE) else ():
+            if positions := vocabulary.positions(cells := _cells(line.lstrip("#%/ "), separator)):
+                header = _Header(separator, cells, positions, number)
                 break
         else:
             if header and line.strip() and not is_comment:
-                row = _cells(line, header.separator)
-                if len(row) == len(header.cells) and (cells := _with_units(header, row)):
-                    return replace(header, cells=cells, line=number, end_byte=found.end())
-                if len(row) == len(header.cells) or (len(row) > 1 and header.separator != " "):
+                for separator in (header.separator, *_SEPARATORS):
+                    if len(row := _cells(line, separator)) == len(header.cells):
+                        return _with_units(replace(header, separator=separator), row, number)
+                if header.separator != " " and header.separator in line:
                     return header
                 header, misfit = None, header
     if header := header or (misfit if misfit and misfit.separator != " " else None):
         return header
+    for number, line in enumerate(lines if vocabulary.unnamed else ()):
+        for separator in (*_SEPARATORS[1:], ","):  # a comma may be a decimal one
+            row = _cells(line.partition(" #")[0], separator)
+            if len(row) > 1 and all(_NUMBER.fullmatch(cell) and cell[-1] != "," for cell in row[:2]):
+                names = vocabulary.unnamed[: len(row)]
+                cells = [*names, *[""] * (len(row) - len(names))]
+                return _Header(separator, cells, {name: at for at, name in enumerate(names)}, number)
     if misfit:
         raise NoHeaderError(f"line {misfit.line} names {len(misfit.cells)} columns, but the next row does not fit them")
     raise NoHeaderError(f"none of its first {MAX_TITLE_LINES} lines names the columns that are needed")
 
 
-def _with_units(header: _Header, row: list[str]) -> list[str]:
-    """The headings with their units, if `row` holds those and not values."""
-    units = [row[position].strip().lower() for position in header.positions.values()]
-    if any(units) and all(unit in KNOWN_UNITS or unit in ("", "-") or _BRACKETED.fullmatch(unit) for unit in units):
-        return [
-            f"{heading} [{unit}]" if unit.strip() else heading for heading, unit in zip(header.cells, row, strict=True)
-        ]
-    return []
+def _with_units(header: _Header, row: list[str], line: int) -> _Header:
+    if any(map(_NUMBER.fullmatch, row)) or not any(map(_UNIT.fullmatch, row)):
+        return header
+    cells = [f"{cell} [{unit}]" if unit.strip(" -") else cell for cell, unit in zip(header.cells, row, strict=True)]
+    return replace(header, cells=cells, line=line)
 
 
 def _cells(line: str, separator: str) -> list[str]:
     if separator == " ":
-        return [quoted or bare for quoted, bare in _WORD.findall(line)]
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return [quoted or bare for quoted, bare in _WORD.findall(line.partition(" # ")[0])]
+    with suppress(csv.Error):
+        return next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
+    return [line]
 
 
-def _check_shape(rows: bytes, header: _Header, lines_before: int) -> None:
-    width, lines = len(header.cells), rows.count(b"\n") + 1
-    if width * lines > max(_CELLS_AT_ONCE, MAX_COMPRESSION_RATIO * len(rows) // 8):
-        raise UnreadableError(f"its header has {width} columns, but its {lines} lines are nearly empty")
-    last = rows[rows.rfind(b"\n") + 1 :]
-    if header.separator != " " and 0 < last.count(header.separator.encode()) < max(header.positions.values()):
-        raise UnreadableError(f"it ends in the middle of line {lines_before + lines}: is the file cut short?")
+def _split(rows: bytes, header: _Header, lines_before: int) -> pd.DataFrame:
+    """The first column and the known ones, by position."""
+    width, n_lines = len(header.cells), rows.count(b"\n", 0, -1) + 1
+    if width * n_lines > max(_BLOCK_BYTES, MAX_COMPRESSION_RATIO * len(rows) // 8):
+        raise UnreadableError(f"its header has {width} columns, but its {n_lines} lines are nearly empty")
+    if header.separator == " ":
+        rows = b"".join(b" ".join(line.partition(b" # ")[0].split()) + b"\n" for line in io.BytesIO(rows))
+    misfits: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        misfits[lines_before + row.number] = row.text
+        return "skip"
+
+    wanted = [str(position) for position in sorted({0, *header.positions.values()})]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(rows or b"\n"),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=[*map(str, range(width))]),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.separator,
+                newlines_in_values=b'"' in rows,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, include_columns=wanted, column_types=dict.fromkeys(wanted, pa.large_string())
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        raise UnreadableError(f"it has a line or a quotation of over {_BLOCK_BYTES >> 20} MiB") from error
+    if (n_rows := len(table) + len(misfits)) < n_lines:
+        _check_quotes(rows, header, lines_before)
+    lines = pd.RangeIndex(lines_before + 1, lines_before + n_rows + 1).difference(list(misfits))
+    cells: pd.DataFrame = table.to_pandas().set_axis(lines).rename(columns=int)
+    if mended := dict(_mended(misfits, header, len(table))):
+        others = pd.DataFrame(
+            [[row[at] for at in map(int, wanted)] for row in mended.values()], list(mended), cells.columns
+        )
+        cells = pd.concat([cells, others]).sort_index()
+    return cells.rename_axis("line")
+
+
+def _mended(misfits: dict[int, str], header: _Header, n_fitting: int) -> Iterator[tuple[int, list[str]]]:
+    """Separators may trail a row, and most rows may leave out a last column of remarks. No other cell may be missing,
+    since those after it would move under the wrong heading."""
+    width, positions = len(header.cells), header.positions
+    rows = {line: _cells(text, header.separator) for line, text in misfits.items() if not re.match(_COMMENT, text)}
+    last_needed = max(position for name, position in positions.items() if not name.startswith("status"))
+    is_habit = len(rows) > n_fitting and header.separator != " "
+    usual_width = pd.Series(map(len, rows.values())).mode()[0] if is_habit else width
+    for line, row in rows.items():
+        if "".join(row[width:]).strip():
+            raise UnreadableError(f"line {line} has more than the header's {width} columns")
+        if len(row) < min(width, max(usual_width, last_needed + 1)) and "".join(row).strip():
+            if positions.get("object_id") != 0 or "mag" not in positions:
+                raise UnreadableError(f"line {line} has fewer than the header's {width} columns: a cell is missing")
+            row[1:] = ["(its row lacks a cell)"] * width  # which spoils only this star
+        yield line, row + [""] * (width - len(row))
 
 
 def _check_quotes(rows: bytes, header: _Header, lines_before: int) -> None:
     """A note may run over several lines, but a stray quotation mark takes in whole rows, up to the next one."""
-    reader = csv.reader(io.StringIO(rows.decode()), delimiter=header.separator, skipinitialspace=True)
-    separator, line = header.separator.strip(" ") or None, lines_before + 1
+    reader, line = csv.reader(io.StringIO(rows.decode()), delimiter=header.separator), lines_before + 1
     with suppress(csv.Error):  # a cell of over 128 kB
         for cells in reader:
-            if any("\n" in cell and len(cell.split(separator)) >= len(header.cells) for cell in cells):
+            if any("\n" in cell and cell.count(header.separator) >= len(header.cells) - 1 for cell in cells):
                 break
             line = lines_before + reader.line_num + 1
         else:
@@ -127,42 +175,23 @@ def _check_quotes(rows: bytes, header: _Header, lines_before: int) -> None:
     raise UnreadableError(f"line {line} opens a quotation mark that takes in the rows after it: close or remove it")
 
 
-def _split_rows(rows: bytes, header: _Header, lines_before: int) -> Iterator[pd.DataFrame]:
-    """A few at a time, since until they are packed the cells take ten times the memory of the file."""
-    width = len(header.cells)
-    # Text is packed only in the columns that we know, since packing takes as long as splitting.
-    types = dict.fromkeys(range(width + _SPARE_COLUMNS), "object") | dict.fromkeys(header.positions.values(), "str")
-    # A first row of our own fixes the width, with spare columns for separators that trail a row.
-    ruler = header.separator.join("x" * (width + _SPARE_COLUMNS)).encode()
-    try:
-        for cells in pd.read_csv(
-            io.BytesIO(ruler + b"\n" + rows),
-            sep=r"\s+" if header.separator == " " else header.separator,
-            header=None,
-            names=range(width + _SPARE_COLUMNS),
-            index_col=False,
-            dtype=types,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            chunksize=_CELLS_AT_ONCE // width,
-        ):
-            yield cells.set_axis(pd.Index(cells.index + lines_before, name="line")).loc[lines_before + 1 :]
-    except ValueError as error:
-        fault = re.sub(r"(?<=line )\d+|(?<=row )\d+", lambda found: str(int(found[0]) + lines_before - 1), str(error))
-        raise UnreadableError(f"a row does not fit the header's {width} columns: {fault.strip()}") from error
-
-
 def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:
-    width = len(header.cells)
-    if (spilling := cells.index[cells.iloc[:, width:].any(axis=1)]).size:
-        raise UnreadableError(f"line {spilling[0]} has more than the header's {width} columns")
-    if header.separator == " " and (short := cells.index[(cells[0] != "") & (cells[width - 1] == "")]).size:
-        raise UnreadableError(f"line {short[0]} has fewer than {width} values, and spaces do not show which is missing")
-    frame = pd.DataFrame({name: cells[position].str.strip() for name, position in header.positions.items()})
-    headings = [header.cells[position].strip() for position in header.positions.values()]
-    may_be_headers = frame[frame.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)]
-    if (changed := may_be_headers.index[(may_be_headers != headings).any(axis=1)]).size:
+    """Without comments, rules, empty rows and repeats of the header."""
+    first = cells[0].str.lstrip()
+    marked = first[first.str.startswith(("#", "%", "/", "`"))]
+    comments = marked[marked.str.match(_COMMENT) & ~marked.str.fullmatch(_SPREADSHEET_ERROR)]
+    if len(comments) and any(header.positions.get(name) == 0 for name in ("object_id", "id", "name", "star", "object")):
+        # An id such as #1, unless it is that of another row with a mark before it.
+        is_id = comments.str.match(r"#\w" if len(comments) == (first != "").sum() else r"#\d")
+        comments = comments[~is_id | comments.str[1:].isin(first.unique())]
+    frame = pd.DataFrame({name: cells[position].str.strip(_PADDING) for name, position in header.positions.items()})
+    headings = [header.cells[position].strip(_PADDING) for position in header.positions.values()]
+    # Only a row whose most telling cell starts with no digit can be one of these.
+    telling = frame[next((name for name in ("mag", "ra", "flux") if name in frame), frame.columns[-1])]
+    others = frame[(telling < "0") | (telling > ":")].drop(comments.index, errors="ignore")
+    repeats = others[others.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)]
+    if (changed := repeats.index[(repeats != headings).any(axis=1)]).size:
         raise UnreadableError(f"line {changed[0]} starts a table with other columns: give each table its own file")
-    is_row = (frame != "").any(axis=1) & ~frame.index.isin(may_be_headers.index)
-    return with_headings(frame[is_row], header.cells, header.positions)
+    is_empty = pd.DataFrame({name: column.str.strip("-=+:") == "" for name, column in others.items()}).all(axis=1)
+    unwanted = comments.index.union(repeats.index).union(others.index[is_empty])
+    return frame.drop(unwanted) if len(unwanted) else frame

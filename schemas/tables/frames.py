@@ -2,14 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rochelobe.schemas.arrays import Bools, Floats
+from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.tables import broker_exports, parquet
 from rochelobe.schemas.tables.astropy_files import astropy_format, read_astropy_file
 from rochelobe.schemas.tables.delimited import read_delimited
@@ -18,18 +18,25 @@ from rochelobe.schemas.tables.python_tables import frame_of
 
 IsComplete = Callable[[Collection[str]], bool]  # whether these of our names are enough
 
-BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "<na>")
+BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "<na>", "indef", "untrusted")
 
+_PLAIN_NUMBER = r"(?i)[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)"
 _SIGNATURE_BYTES = 1 << 14
 _JSON_START = re.compile(rb'(\xff\xfe)?[\s\0]*(\[[\s\0]*[{\]]|\{[\s\0]*["}])')  # in UTF-16 too
 
 
-def read_frame(data: bytes, names: Mapping[str, str], is_complete: IsComplete) -> pd.DataFrame:
+def read_frame(
+    data: bytes, names: Mapping[str, str], is_complete: IsComplete, unnamed: Sequence[str] = ()
+) -> pd.DataFrame:
     """The columns that `names` knows, renamed by it. The index holds each row's line, or else its number.
 
     The keys of `names` are in lower case, letters and digits only; an earlier one wins over a later one.
+    Rows of numbers under no known header take the names in `unnamed`.
     """
-    vocabulary = Vocabulary(names, is_complete)
+    return frame_in(data, Vocabulary(names, is_complete, unnamed))
+
+
+def frame_in(data: bytes, vocabulary: Vocabulary) -> pd.DataFrame:
     start = data[:_SIGNATURE_BYTES].removeprefix(codecs.BOM_UTF8)
     if start.startswith(parquet.MAGIC):
         return parquet.read_parquet(data, vocabulary)
@@ -39,7 +46,7 @@ def read_frame(data: bytes, names: Mapping[str, str], is_complete: IsComplete) -
         return frame_of(broker_exports.read_json(data), vocabulary)
     if format_name := astropy_format(start):
         return read_astropy_file(data, format_name, vocabulary)
-    return pd.concat(read_delimited([data], vocabulary))
+    return next(read_delimited([data], vocabulary))
 
 
 def is_delimited(start: bytes) -> bool:
@@ -58,16 +65,29 @@ def numbers(column: "pd.Series[str]") -> tuple[Floats, Bools]:
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
     text = texts(column)
-    with suppress(pa.ArrowInvalid):  # ten times faster, where every cell is plain
-        values: Floats = np.array(pa.array(text.mask(text == "")).cast(pa.float64()))
-        return values, np.zeros(len(column), bool)
-    text = _with_decimal_points(text.str.replace("\N{MINUS SIGN}", "-"))
-    values = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
-    return values, np.isnan(values) & ~text.str.lower().isin(BLANKS).to_numpy()
+    with suppress(pa.ArrowInvalid):  # where every cell is plain
+        return _floats(text.mask(text == "")), np.zeros(len(column), bool)
+    if not (is_plain := text.str.fullmatch(_PLAIN_NUMBER)).all() and text[~is_plain].str.contains(r"\d").any():
+        text = text.str.replace("\N{MINUS SIGN}", "-").str.replace(r"\s+#.*", "", regex=True)
+        text = _with_decimal_points(text.str.replace(r"(\d)[dD]([+-]\d+)$", r"\1e\2", regex=True))  # Fortran's exponent
+        is_plain = text.str.fullmatch(_PLAIN_NUMBER)
+    return _floats(text.where(is_plain)), (~is_plain & ~text.str.lower().isin(BLANKS)).to_numpy()
+
+
+def _floats(text: "pd.Series[str]") -> Floats:
+    return np.array(pa.array(text).cast(pa.float64()))
 
 
 def texts(column: "pd.Series[str]") -> "pd.Series[str]":
     return column.astype("str").fillna("").str.strip()
+
+
+def factorized(column: "pd.Series[str]") -> tuple[Ints, "pd.Index[str]"]:
+    """For each row an index into the different texts, which are in order of first appearance and tidied only once."""
+    index, found = pd.factorize(column.astype("str") if column.dtype == object else column, use_na_sentinel=False)
+    tidy = texts(pd.Series(found)).str.replace("\N{NO-BREAK SPACE}", " ").str.normalize("NFC")
+    merged, found = pd.factorize(tidy)
+    return merged[index], found
 
 
 def _with_decimal_points(text: "pd.Series[str]") -> "pd.Series[str]":

@@ -9,9 +9,13 @@ import pandas as pd
 
 from rochelobe.schemas.errors import UnreadableError
 
+TITLE = ""  # the key, among a frame's headings, of the text above its rows
+
+_MAX_LENGTH = 100
 _NOTE = re.compile(r"[(\[].*")
 _FINK_PREFIX = re.compile(r"^\s*[ir]:")  # marks a survey's own field
-_NAMED_TIME = re.compile(r"^\s*(?:time|date)\s*[(\[](?=\w*jd)", re.IGNORECASE)  # as in "Time (BJD)"
+_NAMED_TIME = re.compile(r"\s*(?:time|date)[^(\[a-z]*[(\[]\W*(\w*jd)", re.IGNORECASE)  # as in "Time (BJD)"
+_OFFSET = re.compile(r"(jd[a-z]*?)(?:minus)?(?:\d{5,}|\d+e\d+)$")
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
 
@@ -23,6 +27,10 @@ class NoHeaderError(UnreadableError):
 class Vocabulary:
     names: Mapping[str, str]  # by spelling; an earlier spelling wins over a later one
     is_complete: Callable[[Collection[str]], bool]  # whether these of our names are enough
+    unnamed: Sequence[str] = ()  # our names for the first columns of text that has no header
+    dialect: Callable[[Collection[str]], Mapping[str, str]] | None = (
+        None  # from a table's spellings, `names` of its own
+    )
 
     def positions(self, headings: Sequence[str]) -> dict[str, int] | None:
         """Where each of our names stands, or None if too few do."""
@@ -30,10 +38,11 @@ class Vocabulary:
         for position, heading in enumerate(headings):
             by_spelling.setdefault(spelling(heading), []).append(position)
         found: dict[str, list[int]] = {}
-        for spelt, name in self.names.items():
+        own = self.dialect(by_spelling) if self.dialect else {}
+        for spelt, name in (*own.items(), *(pair for pair in self.names.items() if pair[0] not in own)):
             if spelt in by_spelling:
                 found.setdefault(name, by_spelling[spelt])
-        if not self.is_complete(found):
+        if not (own or self.is_complete(found)):
             return None
         return {name: _only_position(name, positions, headings) for name, positions in found.items()}
 
@@ -51,14 +60,15 @@ class Vocabulary:
 
 
 def spelling(heading: str) -> str:
-    """In lower case, letters and digits only, and without what follows a bracket."""
-    bare = _NAMED_TIME.sub("", _FINK_PREFIX.sub("", heading))
-    return _NOT_A_WORD.sub("", _NOTE.sub("", bare)).lower()
+    """In lower case, letters and digits only, without what follows a bracket, and with 0 for a date's offset."""
+    bare = f"{found[1]} 00000" if (found := _NAMED_TIME.match(heading)) else _FINK_PREFIX.sub("", heading)
+    return _OFFSET.sub(r"\g<1>0", _NOT_A_WORD.sub("", _NOTE.sub("", bare[:_MAX_LENGTH])).lower())
 
 
 def note(heading: str) -> str:
     """What stands in brackets: as a rule, the unit."""
-    return found[0].strip('([]) "') if (found := _NOTE.search(heading)) else ""
+    unit = found[0].strip('([]) "') if (found := _NOTE.search(heading)) else ""
+    return unit + ")" * (unit.count("(") - unit.count(")"))
 
 
 def with_headings(frame: pd.DataFrame, headings: Sequence[str], positions: Mapping[str, int]) -> pd.DataFrame:

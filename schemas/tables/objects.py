@@ -1,56 +1,78 @@
 """Which rows of a table belong to which object. A wrong guess would split or merge stars, so doubt is an error."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rochelobe.schemas.arrays import Ints
+from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.astro.positions import direction, separation_deg
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.tables.columns import Columns, is_list
-from rochelobe.schemas.tables.frames import numbers, texts
+from rochelobe.schemas.tables.frames import factorized, numbers
 from rochelobe.schemas.tables.headings import spelling
+from rochelobe.schemas.tables.joining import ARCHIVE_ID, lowest_ids_nearby
 from rochelobe.schemas.tables.names import LOOSE_IDS, TIMES
 
-ARCHIVE_MATCH_ARCSEC = 1.5  # as ZTF itself associates detections
 MAX_SPREAD_ARCSEC = 5
 
 _FEW_ROWS = 12  # no star with fewer can be classified
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
-_ARCHIVE_ID = r"\d{15,16}"
 
 Groups = tuple[Ints, list[str]]  # for each row an index into the names, which are in order of first appearance
 
 
-def spectra_in(table: Columns, default_name: str) -> Iterator[tuple[str, Ints]]:
+class Objects:
+    """A table's rows by object, with what is done for all objects at once, since there may be millions."""
+
+    def __init__(self, index: Ints, names: list[str]) -> None:
+        self.index, self.names = index, names
+        self.order = np.argsort(index, kind="stable")
+        self._bounds = self.bounds(np.ones(len(index), bool))
+
+    def rows(self, number: int) -> Ints:
+        return self.order[self._bounds[number] : self._bounds[number + 1]]
+
+    def count(self, is_chosen: Bools) -> Ints:
+        return np.bincount(self.index[is_chosen], minlength=len(self.names))
+
+    def bounds(self, is_chosen: Bools) -> list[int]:
+        """Where each object starts and the last ends, among the chosen rows in `order`."""
+        return [0, *np.cumsum(self.count(is_chosen)).tolist()]
+
+    def first(self, values: Floats) -> list[float | None]:
+        """Each object's first value that is not NaN."""
+        found = np.full(len(self.names), None)
+        rows = np.flatnonzero(~np.isnan(values))
+        owners, first = np.unique(self.index[rows], return_index=True)
+        found[owners] = values[rows[first]]
+        return list(found)
+
+
+def spectra_in(table: Columns, default_name: str) -> Objects:
     if "spectrum_id" in table:
-        return _split(_groups(table.frame["spectrum_id"]))
+        return Objects(*_groups(table.frame["spectrum_id"]))
     rows = len(table.frame)
     if is_list(table.frame["flux"].iloc[0]) and rows > 1:
-        return _split((np.arange(rows), [f"{default_name} {row}" for row in table.frame.index]))
-    return _split((np.zeros(rows, int), [default_name]))
+        return Objects(np.arange(rows), [f"{default_name} {row}" for row in table.frame.index])
+    return Objects(np.zeros(rows, int), [default_name])
 
 
-def stars_in(table: Columns, default_name: str) -> Iterator[tuple[str, Ints]]:
+def stars_in(table: Columns, default_name: str) -> Objects:
     groups = _groups(table.frame["object_id"]) if "object_id" in table else _loose_groups(table)
     if groups is None:
         _check_one_star(table)
-        groups = np.zeros(len(table.frame), int), [default_name]
+        name = str(table.frame["header_id"].iloc[0]) if "header_id" in table else default_name
+        groups = np.zeros(len(table.frame), int), [name]
     elif _has_archive_ids(table, groups[1]):
+        table.frame["oid"] = groups[0]
         groups = _joined_by_position(table, groups)
-    return _split(groups)
-
-
-def _split(groups: Groups) -> Iterator[tuple[str, Ints]]:
-    index, names = groups
-    return zip(names, np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1]), strict=True)
+    return Objects(*groups)
 
 
 def _groups(ids: "pd.Series[Any]") -> Groups:
-    index, found = pd.factorize(texts(ids).str.replace("\N{NO-BREAK SPACE}", " "))
+    index, found = factorized(ids)
     names = found.tolist()
     is_float = pd.api.types.is_float_dtype(ids)
     largest_exact = 2.0 ** (np.finfo(ids.dtype.type).nmant + 1) if is_float else np.inf
@@ -92,7 +114,7 @@ def _check_one_star(table: Columns) -> None:
     if "mag" in table:
         epochs = pd.DataFrame({name: numbers(table.frame[name])[0] for name in (*TIMES, "mag") if name in table})
         if "band" in table:
-            epochs["band"] = pd.factorize(texts(table.frame["band"]))[0]
+            epochs["band"] = factorized(table.frame["band"])[0]
         epochs = epochs.drop_duplicates()
         if epochs.drop(columns="mag").duplicated(keep=False).sum() > max(_FEW_ROWS, 0.9 * len(epochs)):
             raise UnreadableError(f"its rows have no id and give several magnitudes for each time and band, {advice}")
@@ -101,14 +123,10 @@ def _check_one_star(table: Columns) -> None:
 def _has_archive_ids(table: Columns, names: list[str]) -> bool:
     """The ZTF archive gives a star an id for each band and field."""
     is_archive = "catflags" in table or spelling(table.heading("band")) in ("filtercode", "filterid")
-    return is_archive and len(names) > 1 and all(re.fullmatch(_ARCHIVE_ID, name) for name in names)
+    return is_archive and len(names) > 1 and all(map(ARCHIVE_ID.fullmatch, names))
 
 
 def _joined_by_position(table: Columns, groups: Groups) -> Groups:
-    """Each star takes the lowest of its ids."""
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
     index, names = groups
     centres = pd.DataFrame(direction(*table.positions)).groupby(index).median().to_numpy()
     if not np.isfinite(centres).all():
@@ -117,11 +135,5 @@ def _joined_by_position(table: Columns, groups: Groups) -> Groups:
             "the ZTF archive gives one star an oid for each band and field, and without ra and dec they cannot be "
             "joined: keep those columns, or add a column object_id"
         )
-    # Ids at the very same position are one point, which keeps the number of pairs in bounds.
-    points, point_of_id = np.unique(centres, axis=0, return_inverse=True)
-    tree = KDTree(points)
-    pairs = tree.sparse_distance_matrix(tree, np.radians(ARCHIVE_MATCH_ARCSEC / 3600), output_type="coo_matrix")
-    star_of_id = connected_components(pairs.astype(bool), directed=False)[1][point_of_id]
-    lowest_id = pd.Series(numbers(pd.Series(names))[0]).groupby(star_of_id).transform("idxmin").to_numpy()
-    index, lowest = pd.factorize(lowest_id[index])
-    return index, [names[position] for position in lowest]
+    merged, stars = pd.factorize(np.array(lowest_ids_nearby(names, centres)))
+    return merged[index], stars.tolist()

@@ -8,9 +8,10 @@ import pandas as pd
 
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.tables.broker_exports import frame_of_records, is_nested
-from rochelobe.schemas.tables.headings import Vocabulary, spelling
+from rochelobe.schemas.tables.headings import Vocabulary, note, spelling
 
 _MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
+_KEYWORDS = {"OBJECT": "object in header", "RA_OBJ": "ra in header", "DEC_OBJ": "dec in header", "TELESCOP": "mission"}
 _UNNAMED_TIMES = ("time", "date", "datetime", "utc", "obstime", "dateobs", "timebincenter")
 
 
@@ -18,11 +19,34 @@ def frame_of(table: Any, vocabulary: Vocabulary) -> pd.DataFrame:
     if isinstance(table, list) or (isinstance(table, Mapping) and is_nested(table)):
         return frame_of_records(table if isinstance(table, list) else [table], vocabulary)
     plain = [pair for heading, column in _columns(table) for pair in _plain(str(heading), column)]
+    if isinstance(keywords := getattr(table, "meta", None), Mapping):
+        plain = [(_dated(heading, keywords), column) for heading, column in plain]
+        plain += [(ours, keywords[key]) for key, ours in _KEYWORDS.items() if _is_given(keywords.get(key))]
     headings = [heading for heading, _ in plain]
     positions = vocabulary.required_positions(headings)
     columns = _of_one_length({name: _array(name, plain[position][1]) for name, position in positions.items()})
     by_position = {positions[name]: column for name, column in columns.items()}
     return vocabulary.pick(headings, by_position.__getitem__)
+
+
+def _is_given(keyword: object) -> bool:
+    return isinstance(keyword, float | str) and keyword != ""
+
+
+def _dated(heading: str, keywords: Mapping[str, Any]) -> str:
+    """With what a FITS header says of a column of times."""
+    if (kind := spelling(heading)) not in ("time", "jd", "mjd"):
+        return heading
+    offset = ""
+    for key in ("BJDREF", "MJDREF", "JDREF") if kind == "time" else ():
+        parts = [keywords[key + part] for part in ("I", "F") if key + part in keywords] or [keywords.get(key)]
+        if all(isinstance(part, int | float) for part in parts):
+            kind, offset = key.removesuffix("REF"), f"{sum(parts):015.9f}"
+            break
+    place = str(keywords.get("TIMEREF") or keywords.get("TREFPOS"))[:4].upper()
+    origin = {"SOLA": "barycentric", "BARY": "barycentric", "HELI": "heliocentric"}.get(place, "")
+    said = [offset, origin, keywords.get("TIMESYS"), keywords.get("TIMEUNIT"), note(heading)]
+    return heading if kind == "time" else f"{kind} ({' '.join(str(word) for word in said if word)})"
 
 
 def _columns(table: Any) -> list[tuple[Any, Any]]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection
 from functools import partial
-from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -12,19 +11,22 @@ from rochelobe.schemas.alerts.alert import MAX_ID_LENGTH, checked_id
 from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.light_curve import LightCurve
-from rochelobe.schemas.spectra.text_layouts import flux_per_wavelength
+from rochelobe.schemas.spectra.pixels import calibrated
 from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.tables.clocks import NEEDED_TIMES
 from rochelobe.schemas.tables.columns import Columns, is_list
 from rochelobe.schemas.tables.curves import curve_reader
-from rochelobe.schemas.tables.frames import read_frame
+from rochelobe.schemas.tables.frames import frame_in
 from rochelobe.schemas.tables.headings import NoHeaderError, Vocabulary, note
+from rochelobe.schemas.tables.joining import star_named_for
+from rochelobe.schemas.tables.layouts import BARE_COLUMNS, bare_columns_dated, dialect, in_our_terms
 from rochelobe.schemas.tables.names import CORRECTED_MAGS, LOOSE_IDS, NAMES, SIGNS_OF_DIFFERENCES, TIMES
-from rochelobe.schemas.tables.objects import spectra_in, stars_in
+from rochelobe.schemas.tables.objects import Objects, spectra_in, stars_in
 from rochelobe.schemas.tables.python_tables import frame_of
 from rochelobe.schemas.verdicts import Unusable
 
 NEEDED_COLUMNS = (
-    "a light curve needs mjd (or jd, hjd, hmjd, bjd) and mag (or total_flux); a ZTF history jd, fid, magpsf, "
+    f"a light curve needs {NEEDED_TIMES}, and mag or total_flux; a ZTF history jd, fid, magpsf, "
     "isdiffpos and magnr; a Rubin one midpointMjdTai, band and scienceFlux; "
     "spectra need spectrum_id, wavelength and flux"
 )
@@ -37,13 +39,20 @@ _BRIGHTNESSES = ("mag", "total_flux", "scienceFlux", *CORRECTED_MAGS, *SIGNS_OF_
 
 def read_table(name: str, data: bytes) -> list[Entry]:
     """One entry for each object, in order of first appearance. A table with no ids is one star, named for the file."""
-    frame = _framed(lambda: read_frame(data, NAMES, lambda found: _holds_curves(found) or _holds_named_spectra(found)))
-    return _entries(frame, PurePath(name.removesuffix(".gz")).stem, _holds_named_spectra(frame.columns))
+    vocabulary = Vocabulary(NAMES, lambda found: _holds_curves(found) or _holds_named_spectra(found), dialect=dialect)
+    frame = _framed(lambda: frame_in(data, vocabulary))
+    return _entries(frame, star_named_for(name), _holds_named_spectra(frame.columns))
+
+
+def read_bare_columns(name: str, data: bytes) -> list[Entry]:
+    """A light curve with no header, as OGLE gives it. Raises NoHeaderError if the numbers do not look like one."""
+    frame = frame_in(data, Vocabulary({}, lambda _: False, BARE_COLUMNS))
+    return _entries(bare_columns_dated(frame), star_named_for(name), is_spectra=False)
 
 
 def read_python_table(name: str, table: object, is_spectra: bool) -> list[Entry]:
     """As `read_table`, from an astropy table, a pandas frame, a structured array, a dict of columns or rows."""
-    vocabulary = Vocabulary(NAMES, _holds_spectra if is_spectra else _holds_curves)
+    vocabulary = Vocabulary(NAMES, _holds_spectra) if is_spectra else Vocabulary(NAMES, _holds_curves, dialect=dialect)
     return _entries(_framed(lambda: frame_of(table, vocabulary)), name, is_spectra)
 
 
@@ -72,16 +81,29 @@ def _framed(read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
 
 @np.errstate(all="ignore")  # sentinels overflow, and are then left out
 def _entries(frame: pd.DataFrame, default_name: str, is_spectra: bool) -> list[Entry]:
-    table = Columns(frame if is_spectra else _row_for_each_epoch(frame))
-    read = partial(_spectrum, table) if is_spectra else curve_reader(table)
-    id_column = "spectrum_id" if is_spectra else "object_id"
+    read: Callable[[int], Entry]
+    if is_spectra:
+        objects = spectra_in(table := Columns(frame), default_name)
+        read = partial(_spectrum, table, objects)
+    else:
+        frame, layout = in_our_terms(_row_for_each_epoch(frame))
+        objects = stars_in(table := Columns(frame), default_name)
+        read = curve_reader(table, objects, layout)
     entries: list[Entry] = []
-    for identity, rows in (spectra_in if is_spectra else stars_in)(table, default_name):
+    for number, identity in enumerate(objects.names):
         try:
-            entries.append(read(checked_id(identity, f"{table.place(rows[0])}: {id_column}"), rows))
+            _check_id(table, objects, number, "spectrum_id" if is_spectra else "object_id")
+            entries.append(read(number))
         except UnreadableError as error:
             entries.append(Unusable(identity[:MAX_ID_LENGTH], str(error), is_spectra))
     return entries
+
+
+def _check_id(table: Columns, objects: Objects, number: int, column: str) -> None:
+    try:
+        checked_id(objects.names[number], column)
+    except UnreadableError as error:
+        raise UnreadableError(f"{table.place(objects.rows(number)[0])}: {error}") from None
 
 
 def _row_for_each_epoch(frame: pd.DataFrame) -> pd.DataFrame:
@@ -98,14 +120,16 @@ def _row_for_each_epoch(frame: pd.DataFrame) -> pd.DataFrame:
     return epochs
 
 
-def _spectrum(table: Columns, spectrum_id: str, rows: Ints) -> Spectrum:
+def _spectrum(table: Columns, spectra: Objects, number: int) -> Spectrum:
+    rows = spectra.rows(number)
     wavelength, flux, ivar = (_pixels(table, name, rows) for name in ("wavelength", "flux", "ivar"))
     if len(wavelength) != len(flux) or len(ivar) not in (0, len(flux)):
         counts = f"{len(wavelength)} wavelengths, {len(flux)} fluxes and {len(ivar)} values of ivar"
         raise UnreadableError(f"{table.place(rows[0])} has {counts}")
-    relative_flux = flux_per_wavelength(wavelength, flux, note(table.heading("flux")), ivar)
+    wavelength_unit, flux_unit = (note(table.heading(name)) for name in ("wavelength", "flux"))
+    pixels = calibrated(wavelength, wavelength_unit, flux, flux_unit, ivar if len(ivar) else None)
     ra_deg, dec_deg = table.position(rows) or (None, None)
-    return Spectrum(spectrum_id, wavelength, relative_flux, ra_deg=ra_deg, dec_deg=dec_deg)
+    return Spectrum(spectra.names[number], *pixels, ra_deg=ra_deg, dec_deg=dec_deg)
 
 
 def _pixels(table: Columns, name: str, rows: Ints) -> Floats:
@@ -125,4 +149,4 @@ def _pixels(table: Columns, name: str, rows: Ints) -> Floats:
     except (ValueError, TypeError) as error:
         fault = str(error)[:100]
         raise UnreadableError(f"{table.place(rows[0])}: {name} is not a list of numbers ({fault})") from error
-    return pixels.ravel() * table.scale(name)
+    return pixels.ravel()

@@ -1,29 +1,42 @@
-"""The units that a heading may give, in lower case, and what turns each into ours."""
+"""From the unit in a heading to ours. Astropy converts, and is imported only for a unit that is not ours."""
 
-import math
-from collections.abc import Mapping
+import re
+import warnings
+from contextlib import suppress
+from functools import lru_cache
 
-DEGREES_PER_HOUR = 15
+from rochelobe.schemas.errors import UnreadableError
 
-
-def _spelt(factors: Mapping[str, float]) -> dict[str, float]:
-    return {unit: factor for units, factor in factors.items() for unit in units.split()}
-
-
-_HOURS = "h hr hrs hour hours"
-_DAYS = _spelt(
-    {"d day days": 1, _HOURS: 1 / 24, "min minutes": 1 / 1440, "s sec seconds": 1 / 86400, "yr years": 365.25}
-)
-_DEGREES = _spelt({"deg degrees h:m:s d:m:s": 1, f"{_HOURS} hourangle": DEGREES_PER_HOUR, "rad radians": 180 / math.pi})
-_ANGSTROMS = _spelt({"angstrom å aa": 1, "nm": 10, "um µm μm micron microns": 1e4, "mm": 1e7, "cm": 1e8, "m": 1e10})
-_MAGS = _spelt({"mag": 1, "mmag": 1e-3})
-_NANOJANSKYS = _spelt({"njy": 1, "ujy µjy μjy": 1e3, "mjy": 1e6, "jy": 1e9})
-
-KNOWN_UNITS = {*_DAYS, *_DEGREES, *_ANGSTROMS, *_MAGS, *_NANOJANSKYS, "hz", "ev", "kev", "adu", "ct", "counts"}
-UNITS_BY_COLUMN = {
-    "period_days": _DAYS,
-    "wavelength": _ANGSTROMS,
-    **dict.fromkeys(("ra", "dec"), _DEGREES),
-    **dict.fromkeys(("mag", "mag_err"), _MAGS),
-    **dict.fromkeys(("total_flux", "total_flux_err", "scienceFlux", "scienceFluxErr", "psfFlux"), _NANOJANSKYS),
+_OURS = {
+    "period_days": "d",
+    **dict.fromkeys(("ra", "dec"), "deg"),
+    **dict.fromkeys(("mag", "mag_err"), "mag"),
+    **dict.fromkeys(("total_flux", "total_flux_err", "scienceFlux", "scienceFluxErr", "psfFlux", "psfFluxErr"), "nJy"),
 }
+# Words that describe a column and change no value: its frame, its form, or a magnitude's band and system.
+_REMARKS = {
+    "deg": r"j?2000(\.0)?|icrs|fk5|decimal|sexagesimal|[hdms]+([: ][hdms.]+)+|hms|dms",
+    "mag": r"(?!jy|ct|dn)[a-z][a-z\d]?'?|(ab|vega)(mag)?|band|tess|kepler|gaia|ztf|sdss|sloan|johnson|cousins|clear"
+    r"|calibrated|instrumental|differential|apparent|psf|1 ?sigma",
+}
+_SYNONYMS = {"hr": "h", "sec": "s", "millimag": "mmag", "magnitude": "mag", "microjy": "ujy", "µjy": "ujy", "°": "deg"}
+_MAX_LENGTH = 60
+
+
+@lru_cache(maxsize=256)
+def factor(name: str, unit: str) -> float:
+    """What turns a column's values into our unit. Raises UnreadableError if its own is unknown, or of another kind."""
+    if not (ours := _OURS.get(name)):
+        return 1
+    remarks = rf"(?i)(?<!\w)(?:in|{_REMARKS.get(ours, 'in')})(?!\w)"
+    spelt = re.sub(remarks, "", unit[:_MAX_LENGTH]).strip(" .,;()[]-_'\"")
+    if spelt in ("", ours):
+        return 1
+    from astropy import units
+
+    word = spelt.lower().removesuffix("s") or "s"
+    for form in (spelt, _SYNONYMS.get(word, word).replace("jy", "Jy")):
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError, TypeError, ArithmeticError):
+            theirs = units.Unit(form)
+            return float((units.hourangle if name == "ra" and theirs == units.hour else theirs).to(ours))
+    raise UnreadableError(f"{name} cannot be in {ascii(unit[:_MAX_LENGTH])[1:-1]}: give it in {ours} or a like unit")

@@ -59,7 +59,14 @@ def test_alerces_forced_photometry_is_a_difference_though_it_is_named_mag():
     row = {"oid": "a", "fid": 1, "mag": 18.0, "e_mag": 0.1, "mag_corr": 16.1873, "isdiffpos": -1, "diffmaglim": 20}
     rows = [row | {"mjd": 59000 + n, "procstatus": status} for n, status in enumerate(["0", "61", "56,57"])]
     (curve,) = read(pd.DataFrame([*rows, row | {"mjd": 59005, "procstatus": "0", "mag_corr": 0}]), "csv")
-    assert njy_to_mag(curve.flux_njy) == pytest.approx([16.1873], abs=1e-4)
+    assert njy_to_mag(curve.flux_njy) == pytest.approx([16.1873] * 2, abs=1e-4)
+
+
+def test_lasairs_forced_rows_take_the_reference_of_its_detections():
+    seen = {"jd": 2459000.5, "fid": 1, "magpsf": 18.0, "sigmapsf": 0.1, "isdiffpos": "f", "magnr": 16.0}
+    forced = {"objectid": "ZTF18test", "jd": 2459001.5, "fid": 1, "forcediffimflux": -1000.0, "magzpsci": 25.5}
+    (curve,) = read({"objectId": "ZTF18test", "candidates": [seen], "forcedphot": [forced]}, "json")
+    assert njy_to_mag(curve.flux_njy) == pytest.approx([16.1873] * 2, abs=1e-3)
 
 
 def test_alerces_totals_match_real_references(data):

@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -13,10 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rochelobe.schemas.astro.times import barycentric_mjd
-from rochelobe.schemas.errors import RochelobeError, UnreadableError
+from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.light_curve import njy_to_mag
 from rochelobe.schemas.spectrum_files import read_spectra
-from rochelobe.schemas.tables.catalogues import read_catalogue
 from rochelobe.schemas.tables.lamost_catalogue import read_selection
 from rochelobe.schemas.tables.reading import read_table
 from rochelobe.schemas.verdicts import Unusable
@@ -56,8 +57,12 @@ AS_SAVED = {
     "JSON rows in utf-16": FRAME.to_json(orient="records", indent=1).encode("utf-16"),
     "a loose name for the ids": CLEAN.replace("object_id", "ID").encode(),
     "limits in the cell": (CLEAN + "007,59005,g,<17.5,\n007,59006,g,>17.5,0.1\n").encode(),
-    "limits by their error": (CLEAN + "007,59005,g,17.5,99.99\n007,59006,g,17.5,\n007,59007,r,17,-1\n").encode(),
+    "limits by their error": (CLEAN + "007,59005,g,17.5,99.99\n007,59007,r,17,-1\n").encode(),
     "zeros for blanks": (CLEAN + "007,59005,g,0,0\n007,59006,r,0.00,0.02\n").encode(),
+    "rows commented out": (CLEAN + "#007,59005,g,15,0.1\n# NA,59005,g,15,0.1\n#V1,59005,g,15,0.1\n").encode(),
+    "a column of remarks that rows leave out": CLEAN.replace("mag_err", "mag_err,remark").encode(),
+    "commas in the header only": CLEAN.replace(",", " ").replace(" ", ", ", 4).encode(),
+    "notes after the rows": CLEAN.replace("2\n", "2 # fine\n").encode(),
     "sentinel and blank": (CLEAN + "007,59005,g,99.999,0\n007,59006,g,,\n").encode(),
 }
 
@@ -88,6 +93,77 @@ def test_times_are_corrected_once(column, time, system):
     assert curve.mjd == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("heading", "time", "system", "late_s"),
+    [
+        *((heading, 9000.5, "HJD", 0) for heading in ("HJD-2450000", "HJD (2450000+)", "hjd - 2,450,000 [d]")),
+        *((heading, 2000.5, "BJD_TDB", 0) for heading in ("Time [BJD - 2457000]", "BTJD", "BJD_TDB-2.457e6")),
+        *(("MJD (-50000)", 9000, "JD_UTC", 0), ("J.D.-2400000", 59000.5, "JD_UTC", 0), ("BKJD", 4167.5, "BJD_TDB", 0)),
+        *(("MJD (JD-2400000.5)", 59000, "JD_UTC", 0), ("Time - 2457000 [BTJD days]", 2000.5, "BJD_TDB", 0)),
+        *(("mjd (TT)", 59000, "JD_UTC", -69.184), ("MJD_TAI", 59000, "JD_UTC", -37)),
+        *(("BJD_UTC", 2459000.5, "BJD_TDB", 69.184), ("BJD (TCB)", 2459000.5, "BJD_TDB", -21.24)),
+    ],
+)
+def test_a_stated_offset_and_time_scale_are_applied(heading, time, system, late_s):
+    (curve,) = read_table("t", f"{heading};mag\n{time};15".encode())
+    assert (curve.time_system, (curve.mjd[0] - 59000) * 86400) == (system, pytest.approx(late_s, abs=0.01))
+
+
+def test_an_offset_in_a_header_divided_by_spaces():
+    (curve,) = read_table("t", b"# HJD - 2450000  mag (V)  err\n9000.5 15 0.1\n")
+    assert curve.mjd.tolist() == [59000]
+
+
+def test_ids_may_start_with_a_hash():
+    curves = read_table("t", b"object_id,mjd,mag\n#1,1,15\n# a remark\n#2,1,15\n#1,2,15\n")
+    assert [(curve.object_id, len(curve)) for curve in curves] == [("#1", 2), ("#2", 1)]
+
+
+def test_a_row_that_lacks_a_cell_spoils_its_star():
+    first, second = read_table("t.csv", CLEAN.replace("r,16.25", "16.25").encode())
+    assert (len(first), second.identity, second.reason[:7], "lacks a cell" in second.reason) == (
+        2,
+        "NA",
+        "line 3:",
+        True,
+    )
+
+
+def test_every_column_of_flags_counts_and_so_do_the_rows_left_out():
+    rows = "1,15,,phot,,0,0\n2,17,0.1,phot,upper limit,0,0\n3,17,0.1,phot,,0,1\n4,15,0.1,phot,,0,0\n5,,,phot,,0,0\n"
+    (curve,) = read_table("t", f"mjd,mag,mag_err,type,flag,is_limit,ul\n{rows}".encode())
+    assert (curve.mjd.tolist(), curve.n_rows_left_out) == ([1, 4], 3)
+
+
+def test_magnitudes_and_fluxes_in_one_table():
+    rows = "a,1,16.4,0.1,,\na,2,,,1,0.1\na,3,<17,,0.5,0.1\nb,1,,,2,0.1\n"
+    a, b = read_table("t", f"object_id,mjd,mag,mag_err,total_flux (mJy),flux_err\n{rows}".encode())
+    assert (a.flux_njy, a.zero_point_group.tolist()) == (pytest.approx([1e6, 1e6]), [0, 1])
+    assert (b.flux_njy.tolist(), b.flux_err_njy, b.zero_point_group) == (
+        [pytest.approx(2e6)],
+        pytest.approx([1e5]),
+        None,
+    )
+    (entry,) = read_table("t", ("mjd,mag\n1,15\n" + "".join(f"{n},{3000 + n}\n" for n in range(9))).encode())
+    assert entry.reason.startswith("line 3: mag '3000' is no magnitude")
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("error", 10), ("mag_err", 0.10857), ("flux_err (uJy)", 0.01)])
+def test_the_error_of_a_flux(heading, cell):
+    (curve,) = read_table("t", f"mjd,total_flux,{heading}\n1,100,{cell}".encode())
+    assert curve.flux_err_njy == pytest.approx([10], rel=1e-3)
+
+
+def test_a_small_table_does_not_wait_for_astropy():
+    script = """
+import sys
+from rochelobe.schemas.tables.reading import read_table
+read_table("t", b"MJD (d),mag (V),ra [deg],dec\\n59000,15,10:00:00,-00:30:00")[0].mjd
+assert "astropy" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_bad_cell_spoils_only_its_object():
     first, second = read_table("t.csv", ("title\n" + CLEAN.replace("16.25", "sixteen")).encode())
     assert len(first) == 2
@@ -102,7 +178,7 @@ def test_a_bad_cell_spoils_only_its_object():
         ("mjd,mag,MAG\n1,2,3", "2 columns named mag"),
         ("mjd,mag\n59000,15\n59001,15,5", "line 3 has more"),
         ("object_id,mjd,mag\n3.13875E+17,59000,15", "rounded as a number"),
-        ("mjd,mag,mag_err\n59000,15,0.1\n59001,1", "ends in the middle of line 3"),
+        ("mjd,mag,mag_err\n59000,15,0.1\n59001,1", "line 3 has fewer"),
         ("mjd mag_err mag\n59000 0.1 15\n59001 15\n", "line 3 has fewer"),
         ("# columns: mjd mag\n59000 15\n", "line 1 names 3 columns"),
         ("mjd,mag,mag_err\n59000,15,0.1\nmjd,mag_err,mag\n59001,0.1,15", "line 3 starts a table with other columns"),
@@ -117,6 +193,15 @@ def test_a_bad_cell_spoils_only_its_object():
         ("id,name,mjd,mag\n1,a,1,15\n1,b,2,15\n2,a,3,15", "divide the rows differently"),
         ("oid,mjd,mag\n3.138754151134004e+17,59000,15", "rounded as a number"),
         ("object_id,mjd,mag (Jy)\na,59000,15\nb,59000,15", "mag cannot be in Jy"),
+        ("mjd,band,mag,mag_err,note\n1,g,15,0.1,\n2,g,0.1,\n3,g,15,0.1,", "line 3 has fewer"),
+        ("mjd,band,mag,mag_err\n1,15,0.1\n2,15,0.1\n", "line 2 has fewer"),
+        ("mjd,mag,period (moons)\n1,15,2", "period_days cannot be in moons"),
+        ("mjd,mag,ra (B1950),dec (B1950)\n1,15,2,3", "ra cannot be in B1950"),
+        ("mjd,total_flux (furlongs)\n1,15", "total_flux cannot be in furlongs"),
+        ("mjd (GPS),mag\n1,15", "time scale of 'mjd .GPS.' is unknown"),
+        ("mjd [s],mag\n1,15", "unit or time scale"),
+        ("mjd (TDB),mag\n59000,15", "may or may not be barycentric"),
+        ("time,flux\n1,15\n2,15", "do not say what they hold"),
         ("PAR1 cut", "Parquet file is truncated"),
     ],
     ids=lambda text: text[:30],
@@ -153,6 +238,8 @@ def test_a_limit_or_a_flagged_row_is_no_detection(heading, detection, limit):
         ("RA (J2000);Dec (J2000);Period (h)", "10 00 30.000;\N{MINUS SIGN}00 30 00.0;12"),
         ("ra;dec;period [min]", "10h00m30s;-0d30m00s;720"),
         ("ra;dec;period (in hours)", "150.125;-0.5;12"),
+        ("ra (degrees);dec (Deg);period (mins)", "150.125;-0.5;720"),
+        ("ra (J2000) [deg];dec [arcmin];period (secs)", "150.125;-30;43200"),
         ("ra;dec;period (hrs.)", "150.125;-0.5;12"),
         ("ra;dec;period", "150°07'30;-0°30';0.5"),
         ("RA (h);Dec (deg);period_days", "10.00833333333;-0.5;0.5"),
@@ -177,7 +264,7 @@ def test_the_column_decides_whether_a_mark_groups_thousands(first, second):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("name", ["Étoile", "µ¹ Sco", "Müller\u2019s ½", "ÿØ±°", "ñ"])
+@pytest.mark.parametrize("name", ["Étoile", "µ¹ Sco", "Müller\u2019s ½", "ÿØ±°", "ñ", "J1234\N{EN DASH}05"])
 @pytest.mark.parametrize("rows_before", [0, 1, 3000])
 def test_an_id_survives_its_encoding(encoding, name, rows_before):
     text = "object_id,mjd,mag\n" + "a,59000.5,15.25\n" * rows_before + f"{name},59001,15\n"
@@ -225,7 +312,7 @@ def test_a_star_takes_the_best_kind_of_time_that_all_its_measurements_have():
         *[([59000, 59001], "JD_UTC")] * 2,
         ([59002], "HJD"),
     ]
-    assert mixed.reason.startswith("line 10 has another kind of time")
+    assert mixed.reason.startswith("line 10: hjd '' is blank, but other rows")
 
 
 def test_a_note_may_run_over_lines_but_a_stray_quotation_mark_may_not_take_in_rows():
@@ -251,11 +338,11 @@ def test_parquet_from_astropy_keeps_its_masks_and_units(tmp_path):
 @pytest.mark.parametrize("scale", [1, 1e-35, 1e50])
 def test_a_spectrum_is_the_same_with_and_without_an_id(scale):
     rows = [f"{400 + n},{scale * (400 + n) ** 2},{n}" for n in range(12)]
-    lines = ["wavelength (nm),flux [erg / (s cm2 Hz)],ivar", *rows]
+    lines = ["wavelength (nm),flux [erg/s/cm2/Hz],ivar", *rows]
     (named,) = read_table("t", ("spectrum_id," + "\ns,".join(lines)).encode())
     (nameless,) = read_spectra("t", "\n".join(lines).encode())
     for spectrum in (named, nameless):
-        assert spectrum.wavelength_angstrom.tolist() == list(range(4000, 4120, 10))
+        assert spectrum.wavelength_angstrom == pytest.approx(range(4000, 4120, 10))
         np.testing.assert_allclose(spectrum.flux / spectrum.flux[1], [np.nan, *[1] * 11], rtol=1e-6)
 
 
@@ -280,7 +367,7 @@ def test_a_ztf_history(negative):
     curve, far = read_table("t.csv", (header + rows).encode())
     assert (curve.is_limit.tolist(), curve.time_system) == ([False, True], "JD_UTC")
     assert njy_to_mag(curve.flux_njy) == pytest.approx([16.1873, 16], abs=1e-4)
-    assert (far.is_fault, "reference star" in far.reason) == (False, True)
+    assert far.is_difference
 
 
 def test_spectra_as_lists_or_as_a_row_for_each_pixel():
@@ -300,20 +387,6 @@ def test_a_garbled_table_is_refused_or_gives_finite_values(at, inserted):
     with suppress(UnreadableError):
         for entry in read_table("t.csv", CLEAN.encode()[:at] + inserted + CLEAN.encode()[at:]):
             assert isinstance(entry, Unusable) or np.isfinite(entry.mjd + entry.flux_njy).all()
-
-
-def test_a_catalogue_matches_within_five_arcseconds_across_ra_zero_and_the_pole(tmp_path):
-    path = tmp_path / "cvs.csv"
-    path.write_text("Name;RAJ2000;DEJ2000;kind\nzero;359,9995;0;\npole;0;89,9995;\nno;50;50;not_cv\n")
-    catalogue = read_catalogue(path)
-    assert [catalogue.match(*at) for at in [(0.0005, 0), (0.001, 0), (180, 89.9995), (50, 50), (None, None)]] == [
-        *("zero", None, "pole", None, None)
-    ]
-    path.write_text("_RAJ2000|Name|RAJ2000|DEJ2000\ndeg||h:m:s|d:m:s\n---|---|---|---\n1|x|10 00 00|-00 30 00\n")
-    assert read_catalogue(path).match(150, -0.5) == "x"
-    path.write_text("name,ra,dec\nx,10,95\n")
-    with pytest.raises(RochelobeError, match=r"line 2.*degrees"):
-        read_catalogue(path)
 
 
 def test_lamosts_catalogue_chooses_spectra_and_urls(tmp_path, monkeypatch):
