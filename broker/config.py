@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
+from rochelobe.filters.cross_match import MATCH_RADIUS_ARCSEC
 from rochelobe.filters.tag_filters import Rule
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import MAX_EPOCHS
@@ -53,6 +54,10 @@ class Stream(_Section):
     kafka: KafkaSettings = {}
     backfill: bool = False
 
+    @property
+    def is_ours(self) -> bool:
+        return self.name in _OWN_SOURCE_NAMES
+
     def matches(self, topic: str) -> bool:
         return any(re.match(wanted, topic) if wanted.startswith("^") else wanted == topic for wanted in self.topics)
 
@@ -67,6 +72,7 @@ class RedisSettings(_Section):
     url: SecretStr = SecretStr("redis://localhost:6379")
     password: SecretStr | None = None
     cluster: bool = False
+    managed: bool = False
     allow_data_loss: bool = False
 
 
@@ -79,6 +85,12 @@ class Output(_Section):
 class Models(_Section):
     morphology: Path | None = None
     cv: Path | None = None
+    outbursts: Path | None = None
+
+
+class Catalogues(_Section):
+    files: list[Path] = []
+    radius_arcsec: float = Field(default=MATCH_RADIUS_ARCSEC, gt=0, le=60)
 
 
 class WorkerSettings(_Section):
@@ -126,6 +138,7 @@ class Config(_Section):
     filters: list[Filter] = []
     output: Output = Output()
     models: Models = Models()
+    catalogues: Catalogues = Catalogues()
     worker: WorkerSettings = WorkerSettings()
     monitoring: Monitoring = Monitoring()
 
@@ -138,9 +151,19 @@ class Config(_Section):
         return {chosen.name: chosen.topic or f"{self.namespace}.filter.{chosen.name}" for chosen in self.filters}
 
     @property
+    def output_topics(self) -> list[str]:
+        """Every topic of tags: each kind's, and then the filters'."""
+        return [*self.topics.tags, *self.filter_topics.values()]
+
+    @property
     def backfill_source(self) -> Stream:
         topics = [self.topics.spectra_backfill, self.topics.alerts_backfill]
         return self._connected(Stream(name="backfill", topics=topics, backfill=True))
+
+    @property
+    def dead_letter_source(self) -> Stream:
+        """Its group's offsets say what has been re-driven."""
+        return self._connected(Stream(name="dead_letter", topics=[self.topics.dead_letter]))
 
     @property
     def sources(self) -> list[Stream]:
@@ -161,6 +184,8 @@ class Config(_Section):
         own_topics = [*self.topics.values(), *self.filter_topics.values()]
         if len(set(own_topics)) < len(_TOPICS) + len(self.filters):
             raise ValueError("each filter needs a name and a topic of its own")
+        if not self.catalogues.files and any(chosen.new is not None for chosen in self.filters):
+            raise ValueError("a filter that asks whether a star is new needs files under [catalogues]")
         names = [*_OWN_SOURCE_NAMES, *(stream.name for stream in self.streams)]
         for stream in self.streams:
             if names.count(stream.name) > 1:
@@ -225,4 +250,6 @@ def _relative_to(folder: Path, config: Config) -> Config:
     schemas = config.rubin_schemas
     if schemas and "://" not in schemas:
         schemas = str(folder / Path(schemas).expanduser())
-    return config.model_copy(update={"models": models, "rubin_schemas": schemas})
+    files = [folder / path.expanduser() for path in config.catalogues.files]
+    catalogues = config.catalogues.model_copy(update={"files": files})
+    return config.model_copy(update={"models": models, "catalogues": catalogues, "rubin_schemas": schemas})

@@ -51,18 +51,23 @@ async def _install(package: str, prefix: Path) -> None:
 class LocalRedis:
     """A durable redis-server with its files in `folder`, which a later start picks up again."""
 
+    PROGRAM, PACKAGE = "redis-server", "redis-server>=7"
+    ARGUMENTS: tuple[str, ...] = ("server.conf",)
+    SETTINGS: tuple[str, ...] = ('save ""', "appendonly yes", "appendfsync always")
+
     def __init__(self, folder: Path, *settings: str) -> None:
         self.folder = folder
         self.port = free_port()
         self.password = secrets.token_hex(16)  # other users of this machine can reach loopback too
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}"
-        own = [f"port {self.port}", "bind 127.0.0.1", f"requirepass {self.password}", "logfile redis.log", 'save ""']
-        (folder / "redis.conf").write_text("\n".join([*own, "appendonly yes", "appendfsync always", *settings, ""]))
+        own = [f"port {self.port}", "bind 127.0.0.1", f"requirepass {self.password}", "dir ."]
+        (folder / "server.conf").write_text("\n".join([*own, *self.SETTINGS, *settings, ""]))
         self.start()
 
     def start(self) -> None:
-        program = shutil.which("redis-server") or conda_program("redis-server>=7", "redis-server")
-        self.process = subprocess.Popen([program, "redis.conf"], cwd=self.folder, stdin=subprocess.DEVNULL)
+        command = [shutil.which(self.PROGRAM) or conda_program(self.PACKAGE, self.PROGRAM), *self.ARGUMENTS]
+        with (self.folder / "server.log").open("ab") as log:
+            self.process = subprocess.Popen(command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
             self._wait_until_ready()
         except BaseException:
@@ -78,8 +83,7 @@ class LocalRedis:
                     return
                 except redis.ConnectionError:
                     time.sleep(0.02)
-        log = self.folder / "redis.log"
-        raise RochelobeError(f"redis-server did not start: {log.read_text()[-500:] if log.exists() else 'see above'}")
+        raise RochelobeError(f"{self.PROGRAM} did not start: {(self.folder / 'server.log').read_text()[-500:]}")
 
     def close(self) -> None:
         self.process.kill()
@@ -87,9 +91,9 @@ class LocalRedis:
 
 
 @contextmanager
-def local_redis(*settings: str) -> Iterator[LocalRedis]:
+def local_redis(*settings: str, kind: type[LocalRedis] = LocalRedis) -> Iterator[LocalRedis]:
     with tempfile.TemporaryDirectory(prefix="rochelobe-redis-") as folder:
-        server = LocalRedis(Path(folder), *settings)
+        server = kind(Path(folder), *settings)
         try:
             yield server
         finally:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 import tenacity
 
@@ -10,9 +11,20 @@ from rochelobe.schemas.errors import RochelobeError
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.1, 10
 
+_Result = TypeVar("_Result")
+
 
 class OutageError(RochelobeError):
     """Redis, Kafka or a schema registry cannot do its part for now."""
+
+
+class Patiently(Protocol):
+    def __call__(self, work: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
+
+
+def at_once(work: Callable[..., _Result], /, *arguments: Any) -> _Result:
+    """With no patience."""
+    return work(*arguments)
 
 
 def patience(stop: threading.Event | None = None, notify: Callable[[str], None] = lambda _: None) -> tenacity.Retrying:

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -13,11 +14,25 @@ from rochelobe.schemas.avro import container
 from rochelobe.schemas.avro.writing import own_writer
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.measures import KnownStar
+from rochelobe.schemas.tag_kinds import CV, ECLIPSING_CV, MORPHOLOGY, OUTBURST
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, OutburstVerdict
 
 FORMAT_VERSION = 1
 
 TagFormat = Literal["avro", "json"]
+
+REASONS_IN_WORDS = {
+    "first_tag": "its first tag",
+    "label": "a new label",
+    "withdrawal": "the tag is withdrawn",
+    "ephemeris_moved": "the ephemeris has moved",
+    "ephemeris_sharper": "the ephemeris is three times sharper",
+    "spectrum": "a CV's spectrum has been found here, or withdrawn",
+    "outburst": "an outburst has begun or ended",
+    "catalogue": "whether a catalogue lists it has changed",
+    "filter": "a filter's answer has changed",
+    "refill": "a lost topic was refilled",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,28 +62,30 @@ class Cause:
 
     alert_id: str | None
     backfill: bool
-    revised_because: str | None = None
+    revised_because: str | None = None  # one of REASONS_IN_WORDS
+
+
+_KIND_OF = {MorphologyVerdict: MORPHOLOGY, CvVerdict: CV, EclipsingCv: ECLIPSING_CV, OutburstVerdict: OUTBURST}
 
 
 def tag_fields(verdict: Verdict, revision: int, cause: Cause) -> dict[str, Any]:
-    kind, identity = _kind_and_identity(verdict)
-    tag_id = f"{kind}/{verdict.survey or ''}/{identity}/{revision}"
-    return {"format_version": FORMAT_VERSION, "tag_id": tag_id, "revision": revision} | asdict(cause) | asdict(verdict)
+    fields = asdict(verdict)
+    tag_id = f"{_KIND_OF[type(verdict)].name}/{verdict.survey or ''}/{identity_of(fields)}/{revision}"
+    return {"format_version": FORMAT_VERSION, "tag_id": tag_id, "revision": revision} | asdict(cause) | fields
+
+
+def identity_of(tag: Mapping[str, Any]) -> str:
+    """What it is about, within its kind and survey."""
+    if "spectrum_survey" in tag:
+        return f"{tag['object_id']}/{tag['spectrum_survey'] or ''}/{tag['spectrum_id']}"
+    return str(tag.get("object_id") or tag["spectrum_id"])
 
 
 def encode_tag(verdict: Verdict, revision: int, cause: Cause, tag_format: TagFormat) -> bytes:
     tag = tag_fields(verdict, revision, cause)
     if tag_format == "json":
         return json.dumps(tag, allow_nan=False).encode()
-    return own_writer(f"{_kind_and_identity(verdict)[0]}_tag")(tag)
-
-
-def _kind_and_identity(verdict: Verdict) -> tuple[str, str]:
-    if isinstance(verdict, EclipsingCv):
-        return "eclipsing_cv", f"{verdict.object_id}/{verdict.spectrum_survey or ''}/{verdict.spectrum_id}"
-    if isinstance(verdict, CvVerdict):
-        return "cv", verdict.spectrum_id
-    return "outburst" if isinstance(verdict, OutburstVerdict) else "morphology", verdict.object_id
+    return own_writer(f"{_KIND_OF[type(verdict)].name}_tag")(tag)
 
 
 def decode_tag(value: bytes) -> dict[str, Any]:

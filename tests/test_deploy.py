@@ -16,6 +16,7 @@ from rochelobe.broker.stream.tagging import Tagger
 from tests.support.alerts import ztf_message
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
+BABAMUL = "babamul.ztf.no-lsst-match.stellar"
 ALARMS = yaml.safe_load((DEPLOY / "monitoring/alarms.yaml").read_text())["groups"][0]["rules"]
 
 
@@ -25,7 +26,7 @@ def test_a_config_loads_and_its_stream_finds_its_topic(path, monkeypatch):
         monkeypatch.setenv(name, "given")
     config = load_config(path)
     Tagger(config)
-    assert sum(map(config.streams[0].matches, ["ztf_20260101_programid1", "lsst-alerts-v11", "given"])) == 1
+    assert sum(map(config.streams[0].matches, ["ztf_20260101_programid1", "lsst-alerts-v11", BABAMUL, "given"])) == 1
     assert not config.streams[0].matches("ztf_20260101_programid2")
     assert config.monitoring.host == "127.0.0.1" or path.parent.name in ("compose", "kubernetes")
 
@@ -35,10 +36,10 @@ def test_librdkafka_reads_the_shipped_patterns_as_we_do(site):
     patterns = {topic for stream in streams for topic in stream["topics"] if topic.startswith("^")}
     site.configure(streams=[{"name": "shipped", "topics": sorted(patterns)}])
     with site.worker() as worker:
-        for topic in ("ztf_20270101_programid1", "lsst-alerts-v11"):
+        for topic in ("ztf_20270101_programid1", "lsst-alerts-v11", BABAMUL):
             site.create_topic(topic)
             site.feed(worker, [ztf_message(object_id=topic)], topic)
-    assert len(site.histories()) == len(patterns) == 2
+    assert len(site.histories()) == len(patterns) == 3
 
 
 def test_compose_publishes_only_on_loopback_and_mounts_files_that_exist():

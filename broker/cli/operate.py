@@ -68,10 +68,10 @@ def status(
 ) -> None:
     """Show each stream's lag, what became of the alerts, and what the objects wait for."""
     config = _installation(config_file)
-    from rochelobe.broker.state.store import Store
+    from rochelobe.broker.state.store import QUICK_TIMEOUT_S, Store
     from rochelobe.broker.status import as_text, read_status
 
-    with closing(Store(config)) as store:
+    with closing(Store(config, QUICK_TIMEOUT_S)) as store:
         report = read_status(config, store)
     print(json.dumps(report) if as_json else as_text(report))
     if report["faults"]:
@@ -88,6 +88,21 @@ def rescore(
 
     counts = rescore.rescore(config, every_star)
     say(f"Looked at {counts['stars']:,} stars and published {counts['tags']:,} tags")
+
+
+def recover(
+    config_file: ConfigOption = DEFAULT_CONFIG,
+    refill: Annotated[bool, typer.Option("--refill", help="Publish every tag again, lost or not.")] = False,
+) -> None:
+    """Bring a restored or emptied Redis back in step with Kafka, and refill any tag topic that was lost."""
+    config = _installation(config_file)
+    from rochelobe.broker.stream import rescore
+
+    counts = rescore.recover(config, refill)
+    say(f"Took back {counts['recovered']:,} tags from Kafka, and published {counts['tags']:,}")
+    say(
+        f"The workers will read {counts['again']:,} messages again; {counts['lost']:,} that Redis lacks have left Kafka"
+    )
 
 
 @dead_letters.command("list")

@@ -1,7 +1,9 @@
 """Kafka clients from the user's settings, and what we ask of a cluster's topics."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import tenacity
@@ -21,7 +23,9 @@ from rochelobe.broker.outage import OutageError
 from rochelobe.schemas.errors import RochelobeError
 
 TIMEOUT_S = 15
-MAX_KAFKA_MESSAGE_BYTES = 100 << 20  # more than a consumer accepts by default, so whatever we read fits a dead letter
+MAX_KAFKA_MESSAGE_BYTES = 100 << 20
+# What a topic is asked to take: managed services refuse the first, and Kafka's default is the last.
+TOPIC_MESSAGE_BYTES = (MAX_KAFKA_MESSAGE_BYTES, 8 << 20, 1 << 20)
 DEAD_LETTER_RETENTION_DAYS = 90
 
 # What a cluster answers for a moment after a topic is made or a leader moves.
@@ -29,9 +33,12 @@ _PASSING_ERRORS = (
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
     KafkaError.NOT_COORDINATOR,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
 )
+
+_REFUSED_SETTING = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG)
 
 _Client = TypeVar("_Client", Consumer, Producer, AdminClient)
 
@@ -66,23 +73,22 @@ def _is_passing(error: BaseException) -> bool:
     return isinstance(error, KafkaException) and error.args[0].code() in _PASSING_ERRORS
 
 
-_settling = tenacity.retry(
-    retry=tenacity.retry_if_exception(_is_passing),
-    wait=tenacity.wait_fixed(0.1),
-    stop=tenacity.stop_after_delay(TIMEOUT_S),
-    reraise=True,
-)
+def settling(timeout_s: float = TIMEOUT_S) -> tenacity.Retrying:
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_is_passing),
+        wait=tenacity.wait_fixed(0.1),
+        stop=tenacity.stop_after_delay(timeout_s),
+        reraise=True,
+    )
 
 
-@_settling
 def watermarks(consumer: Consumer, partition: TopicPartition) -> tuple[int, int]:
     """The first offset that is kept, and the one after the last."""
-    return consumer.get_watermark_offsets(partition, timeout=TIMEOUT_S)
+    return settling()(consumer.get_watermark_offsets, partition, timeout=TIMEOUT_S)
 
 
-@_settling
 def committed(consumer: Consumer, found: list[TopicPartition]) -> list[TopicPartition]:
-    return consumer.committed(found, timeout=TIMEOUT_S) if found else []
+    return settling()(consumer.committed, found, timeout=TIMEOUT_S) if found else []
 
 
 def partitions(consumer: Consumer, wanted: Callable[[str], bool]) -> list[TopicPartition]:
@@ -108,30 +114,38 @@ def create_topics(config: Config) -> None:
     if not config.output.create_topics:
         return
     topics = config.topics
-    roomy = {"max.message.bytes": str(MAX_KAFKA_MESSAGE_BYTES)}
-    settings = dict.fromkeys((topics.spectra, topics.spectra_backfill, topics.alerts_backfill), roomy)
-    for topic in (*topics.tags, *config.filter_topics.values()):
-        settings[topic] = {
-            "cleanup.policy": "delete",
-            "retention.ms": "-1",
-        }  # compaction would keep a late, old revision
-    settings[topics.dead_letter] = roomy | {"retention.ms": str(DEAD_LETTER_RETENTION_DAYS * 86_400_000)}
+    # Compaction would keep a late, old revision.
+    settings = {name: {"cleanup.policy": "delete", "retention.ms": "-1"} for name in config.output_topics}
+    settings[topics.dead_letter] = {"retention.ms": str(DEAD_LETTER_RETENTION_DAYS * 86_400_000)}
     with observer(config.kafka) as consumer:
-        existing = {partition.topic for partition in partitions(consumer, settings.__contains__)}
+        existing = {partition.topic for partition in partitions(consumer, lambda _: True)}
     admin = connect(AdminClient, config.kafka)
-    missing = [NewTopic(name, config.output.partitions, config=settings[name]) for name in settings.keys() - existing]
-    with kafka_outages():
-        for name, created in admin.create_topics(missing, request_timeout=TIMEOUT_S).items() if missing else ():
-            error = created.exception()
-            if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+
+    def create(name: str, size_bytes: int) -> BaseException | None:
+        roomy = {} if name in config.output_topics else {"max.message.bytes": str(size_bytes)}
+        topic = NewTopic(name, config.output.partitions, config=settings.get(name, {}) | roomy)
+        return admin.create_topics([topic], request_timeout=TIMEOUT_S)[name].exception()
+
+    def enlarge(size_bytes: int) -> BaseException | None:
+        limit = ConfigEntry("max.message.bytes", str(size_bytes), incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource(ResourceType.TOPIC, topics.dead_letter, incremental_configs=[limit])
+        return admin.incremental_alter_configs([resource], request_timeout=TIMEOUT_S)[resource].exception()
+
+    missing = list({*topics.values(), *config.output_topics} - existing)
+    with kafka_outages(), ThreadPoolExecutor(len(missing) + 1) as pool:
+        for name, error in zip(missing, pool.map(_roomiest, [partial(create, name) for name in missing]), strict=True):
+            if error and error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 remedy = "create it yourself, or set create_topics = false under [output]"
-                raise RochelobeError(f"cannot create the topic {name} ({error.args[0].str()}): {remedy}")
-        if topics.dead_letter in existing:
-            _raise_size_limit(admin, topics.dead_letter)
+                raise RochelobeError(f"cannot create the topic {name} ({error.str()}): {remedy}")
+        if topics.dead_letter in existing and (error := _roomiest(enlarge, TOPIC_MESSAGE_BYTES[:-1])):
+            log.warning("cannot set max.message.bytes", topic=topics.dead_letter, cause=error.str())
 
 
-def _raise_size_limit(admin: AdminClient, topic: str) -> None:
-    limit = ConfigEntry("max.message.bytes", str(MAX_KAFKA_MESSAGE_BYTES), incremental_operation=AlterConfigOpType.SET)
-    resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=[limit])
-    if error := admin.incremental_alter_configs([resource], request_timeout=TIMEOUT_S)[resource].exception():
-        log.warning("cannot set max.message.bytes; see that it is large enough", topic=topic, cause=str(error))
+def _roomiest(attempt: Callable[[int], BaseException | None], sizes_bytes: Sequence[int] = ()) -> KafkaError | None:
+    """The outcome of the first size of message that the cluster's policy allows, or else of the last."""
+    for size_bytes in sizes_bytes or TOPIC_MESSAGE_BYTES:
+        failure = attempt(size_bytes)
+        error: KafkaError | None = failure.args[0] if failure else None
+        if not error or error.code() not in _REFUSED_SETTING:
+            break
+    return error

@@ -1,36 +1,46 @@
 """Batches from several clusters, live streams first, with offsets that move only when told to."""
 
-import json
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Stream, WorkerSettings
-from rochelobe.broker.kafka.clients import connect
+from rochelobe.broker.kafka.clients import connect, kafka_outages
+from rochelobe.broker.kafka.cluster import Cluster, Place
+from rochelobe.broker.kafka.positions import Position, Start, find_start, group_of, mark_name, report
 from rochelobe.broker.logs import log
+from rochelobe.broker.outage import Patiently
 from rochelobe.schemas.errors import RochelobeError
 
 MAX_BATCH_BYTES = 64 << 20
 
 _TURN_MESSAGES = 50  # from one source before the next has its turn
-_REPORTS_TO_OUTAGE = 3
 _IDLE_SLEEP_S = 0.01
 _IDLE_RETURN_S = 0.2
+_CHECK_TIMEOUT_S = 5
 _DEFAULTS = {
     "auto.offset.reset": "earliest",  # or the start of each night's new topic would be missed
     "topic.metadata.refresh.interval.ms": 30_000,
+    "queued.max.messages.kbytes": 32 << 10,
+    "fetch.max.bytes": 32 << 20,
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 100,
-    "statistics.interval.ms": 5000,
 }
 # librdkafka commits only offsets that we have stored: soon after, on a rebalance and on closing.
-_COMMITTING = {"enable.auto.offset.store": False, "enable.auto.commit": True, "auto.commit.interval.ms": 250}
+_COMMITTING = {
+    "enable.auto.offset.store": False,
+    "enable.auto.commit": True,
+    "auto.commit.interval.ms": 250,
+    "enable.partition.eof": True,  # shows where an idle partition stands, and passes over aborted transactions
+}
+_DENIALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+_MOVED = (KafkaError._STATE, KafkaError._UNKNOWN_PARTITION)
+
+Marks = Callable[[], Mapping[str, int]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,45 +49,163 @@ class Received:
     message: Message
 
 
-class Consumers:
-    def __init__(self, sources: Sequence[Stream], settings: WorkerSettings) -> None:
-        self._settings = settings
-        self._live = [source for source in sources if not source.backfill]
-        self._backfill = [source for source in sources if source.backfill]
-        self._consumers: dict[str, Consumer] = {}
-        self._reports_unconnected: Counter[str] = Counter()
-        for source in sources:
-            watching = {"stats_cb": partial(self._read_statistics, source.name)}
-            self._consumers[source.name] = connect(Consumer, _DEFAULTS | source.kafka | _COMMITTING | watching)
-        for source in sources:
-            self._consumers[source.name].subscribe(source.topics)
-
-    def close(self) -> None:
-        for consumer in self._consumers.values():
-            consumer.close()
+@dataclass(slots=True)
+class Batch:
+    messages: list[Received] = field(default_factory=list)
+    ends: dict[tuple["Reader", Place], Position] = field(default_factory=dict)
+    n_lost: int = 0
+    is_read_again: bool = False
 
     @property
-    def outage(self) -> str | None:
-        """A consumer that cannot connect or log in raises nothing: it just gets no messages."""
-        lost = [name for name, reports in self._reports_unconnected.items() if reports >= _REPORTS_TO_OUTAGE]
-        return f"no connection to Kafka for the streams {', '.join(lost)}" if lost else None
+    def marks(self) -> dict[str, int]:
+        return {mark_name(group_of(r.source), place, end.topic_id): end.offset for (r, place), end in self.ends.items()}
 
-    def _read_statistics(self, source: str, text: str) -> None:
-        statistics = json.loads(text)
-        is_connected = any(broker["state"] == "UP" for broker in statistics["brokers"].values())
-        self._reports_unconnected[source] = 0 if is_connected else self._reports_unconnected[source] + 1
-        metrics.LAG.labels(source).set(_lag(statistics))
 
-    def poll(self) -> list[Received]:
-        """One batch, bounded in count, bytes and time. It is empty if nothing came for a moment."""
-        batch: list[Received] = []
-        size_bytes = 0
+class Reader:
+    """One stream's consumer, which goes back wherever Redis lacks what was committed or a topic was made again."""
+
+    def __init__(self, source: Stream, marks: Marks, patiently: Patiently) -> None:
+        self.source = source
+        self.cluster = Cluster(source.kafka, _CHECK_TIMEOUT_S)
+        self._marks = marks
+        self._patiently = patiently
+        self._positions: dict[Place, Position] = {}  # of the partitions that have been checked since they were assigned
+        self._in_doubt: set[Place] = set()
+        self._denials: dict[str | None, str] = {}
+        self._consumer = connect(Consumer, _DEFAULTS | source.kafka | _COMMITTING)
+        self._consumer.subscribe(source.topics, on_assign=self._on_assign, on_revoke=self._forget)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def check(self) -> str | None:
+        """What keeps the stream from being read, if anything. Safe on another thread."""
+        positions, spans = self._positions.copy(), self.cluster.spans(self.source.matches)
+        ours = {place: span for place, span in spans.items() if place in positions}
+        self._in_doubt.update([place for place, span in ours.items() if span.topic_id != positions[place].topic_id])
+        if denials := list(self._denials.values()):
+            return denials[0]
+        metrics.LAG.labels(self.source.name).set(self.cluster.backlog(self.source, ours)[0])
+        found = {topic for topic, _ in spans}
+        missing = [name for name in self.source.topics if not found or not (name.startswith("^") or name in found)]
+        if missing and not self.source.is_ours:
+            return f"no topic matches {', '.join(missing)}, or we may not see it"
+        return None
+
+    def doubt_positions(self) -> None:
+        self._in_doubt.update(self._positions)
+
+    def take(self, batch: Batch, room: int) -> list[Received]:
+        if in_doubt := self._in_doubt.copy():
+            self._align(batch, {place: self._positions[place].offset for place in in_doubt & self._positions.keys()})
+            self._in_doubt -= in_doubt
+        events = [(m, m.error()) for m in self._consumer.consume(min(room, _TURN_MESSAGES), timeout=0)]
+        runs: dict[Place, list[Message]] = {}
+        for message, error in events:
+            if error is None or error.code() == KafkaError._PARTITION_EOF:
+                runs.setdefault((message.topic() or "", message.partition() or 0), []).append(message)
+            else:
+                self._note(message, error)
+        firsts = {place: run[0].offset() or 0 for place, run in runs.items()}
+        moved = self._align(batch, {place: at for place, at in firsts.items() if self._is_unexpected(place, at)})
+        return [
+            Received(self.source, m) for place in runs if place not in moved for m in self._pass(batch, place, runs)
+        ]
+
+    def commit(self, place: Place, end: Position) -> None:
+        try:
+            self._consumer.store_offsets(offsets=[end.as_commit(place)])
+        except KafkaException as error:
+            if error.args[0].code() not in _MOVED:
+                raise
+            log.info("a partition moved mid-batch; its new owner repeats the batch", topic=place[0], partition=place[1])
+
+    def _is_unexpected(self, place: Place, offset: int) -> bool:
+        return place not in self._positions or offset < self._positions[place].offset
+
+    def _pass(self, batch: Batch, place: Place, runs: Mapping[Place, list[Message]]) -> list[Message]:
+        """The messages among a partition's events, with its position moved past them."""
+        for subject in (place[0], None) if self._denials else ():
+            self._denials.pop(subject, None)
+        messages = [message for message in runs[place] if not message.error()]
+        if known := self._positions.get(place):  # if not, its topic has just been deleted
+            last = runs[place][-1]
+            end = known._replace(offset=(last.offset() or 0) + (not last.error()))
+            if (n_skipped := end.offset - known.offset - len(messages)) > 0:  # as transactions and compaction do too
+                first_kept = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)[0]
+                self._count(batch, place, known, Start(end, max(min(first_kept - known.offset, n_skipped), 0), 0))
+            if end != known:
+                self._positions[place] = batch.ends[self, place] = end
+        return messages
+
+    def _align(self, batch: Batch, offsets: Mapping[Place, int]) -> set[Place]:
+        """Check the partitions that stand at these offsets. Returns those that had to go back."""
+        if not offsets:
+            return set()
+        spans = self._patiently(self.cluster.spans, {topic for topic, _ in offsets}.__contains__)
+        commits = self._patiently(self.cluster.committed, self.source, offsets.keys() & spans.keys())
+        marks, moved = self._patiently(self._marks), set()
+        for place in offsets.keys() & spans.keys():
+            known = self._positions.get(place) or (Position.of(commits[place]) if place in commits else None)
+            start = find_start(self.source, place, spans[place], marks, known, offsets[place])
+            if start.position.offset < offsets[place]:
+                moved.add(place)
+                if not self._patiently(self._seek, start.position.as_commit(place)):
+                    continue
+            if known and start.position.offset < known.offset:
+                self._commit_backwards(place, start.position)
+            self._count(batch, place, known, start)
+            self._positions[place] = batch.ends[self, place] = start.position
+        return moved
+
+    def _seek(self, target: TopicPartition) -> bool:
+        """False if the partition is no longer ours."""
+        with kafka_outages():
+            if is_ours := target in self._consumer.assignment():
+                self._consumer.seek(target)
+        return is_ours
+
+    def _commit_backwards(self, place: Place, position: Position) -> None:
+        """By itself librdkafka commits only forwards, which would hide the lag."""
+        self.commit(place, position)
+        self._consumer.commit(offsets=[position.as_commit(place)], asynchronous=True)
+
+    def _count(self, batch: Batch, place: Place, known: Position | None, start: Start) -> None:
+        report(self.source, place, known, start)
+        batch.n_lost += start.n_lost
+        batch.is_read_again |= start.n_again > 0
+
+    def _note(self, message: Message, error: KafkaError) -> None:
+        if error.fatal():
+            raise RochelobeError(f"the stream {self.source.name} cannot go on: {error.str()}")
+        if error.code() in _DENIALS:
+            self._denials[message.topic()] = error.str()
+        log.warning("Kafka reports a problem", stream=self.source.name, cause=error.str())
+
+    def _on_assign(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+        self._denials.clear()
+        self._forget(consumer, partitions)
+
+    def _forget(self, _: Any, partitions: list[TopicPartition]) -> None:
+        for partition in partitions:
+            self._positions.pop((partition.topic, partition.partition), None)
+
+
+class Consumers:
+    def __init__(self, readers: Sequence[Reader], settings: WorkerSettings) -> None:
+        self._settings = settings
+        self._live = [reader for reader in readers if not reader.source.backfill]
+        self._backfill = [reader for reader in readers if reader.source.backfill]
+
+    def poll(self) -> Batch:
+        """One batch, bounded in count, bytes and time. It has no messages if none came for a moment."""
+        batch, size_bytes = Batch(), 0
         deadline = time.monotonic() + _IDLE_RETURN_S
-        while (room := self._settings.batch_size - len(batch)) and size_bytes < MAX_BATCH_BYTES:
-            taken = self._take(self._live, room) or self._take(self._backfill, room)
-            if taken and not batch:
+        while (room := self._settings.batch_size - len(batch.messages)) and size_bytes < MAX_BATCH_BYTES:
+            taken = _take(self._live, batch, room) or _take(self._backfill, batch, room)
+            if taken and not batch.messages:
                 deadline = time.monotonic() + self._settings.batch_wait_s
-            batch += taken
+            batch.messages += taken
             size_bytes += sum(len(received.message) for received in taken)
             if not taken:
                 if time.monotonic() >= deadline:
@@ -85,41 +213,15 @@ class Consumers:
                 time.sleep(_IDLE_SLEEP_S)
         return batch
 
-    def _take(self, sources: list[Stream], room: int) -> list[Received]:
-        """Messages from the first of `sources` that has any, which then goes to the back of the queue."""
-        for _ in range(len(sources)):
-            sources.append(source := sources.pop(0))
-            messages = self._consumers[source.name].consume(min(room, _TURN_MESSAGES), timeout=0)
-            if taken := [Received(source, message) for message in messages if _is_data(source, message)]:
-                return taken
-        return []
-
-    def commit(self, batch: Sequence[Received]) -> None:
-        last = {(item.source.name, item.message.topic(), item.message.partition()): item.message for item in batch}
-        for (source, topic, partition), message in last.items():
-            try:
-                self._consumers[source].store_offsets(message)
-            except KafkaException as error:
-                if error.args[0].code() not in (KafkaError._STATE, KafkaError._UNKNOWN_PARTITION):
-                    raise
-                log.info(
-                    "a partition moved mid-batch; its new owner repeats the batch", topic=topic, partition=partition
-                )
+    def commit(self, batch: Batch) -> None:
+        for (reader, place), end in batch.ends.items():
+            reader.commit(place, end)
 
 
-def _is_data(source: Stream, message: Message) -> bool:
-    error = message.error()
-    if error is None:
-        return True
-    if error.fatal():
-        raise RochelobeError(f"the stream {source.name} cannot go on: {error.str()}")
-    if error.code() != KafkaError._PARTITION_EOF:
-        log.warning("Kafka reports a problem", stream=source.name, cause=error.str())
-    return False
-
-
-def _lag(statistics: dict[str, Any]) -> int:
-    partitions = [part for topic in statistics["topics"].values() for part in topic["partitions"].values()]
-    # Before a group's first commit librdkafka reports no lag, so count from the start of the partition.
-    behind = [p["hi_offset"] - max(p["committed_offset"], p["lo_offset"], 0) for p in partitions if p["desired"]]
-    return sum(max(count, 0) for count in behind)
+def _take(readers: list[Reader], batch: Batch, room: int) -> list[Received]:
+    """Messages from the first of `readers` that has any, which then goes to the back of the queue."""
+    for _ in range(len(readers)):
+        readers.append(reader := readers.pop(0))
+        if taken := reader.take(batch, room):
+            return taken
+    return []

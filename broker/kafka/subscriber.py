@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
@@ -10,10 +10,11 @@ from typing import Literal
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaException, Message, TopicPartition
 
 from rochelobe.broker.kafka.clients import TIMEOUT_S, committed, partitions, watermarks
+from rochelobe.broker.kafka.cluster import Place
 from rochelobe.broker.logs import log
 from rochelobe.schemas.errors import RochelobeError
 
-Start = Literal["earliest", "latest", "committed"] | datetime
+Start = Literal["earliest", "latest", "committed"] | datetime | Mapping[Place, int]
 
 # By default librdkafka reads 64 MB ahead, and rests for a second whenever that is full.
 LEAN_READING = {"queued.max.messages.kbytes": 8192, "fetch.queue.backoff.ms": 20}
@@ -21,8 +22,6 @@ LEAN_READING = {"queued.max.messages.kbytes": 8192, "fetch.queue.backoff.ms": 20
 _POLL_S = 0.2
 _LOOK_FOR_PARTITIONS_S = 30
 _LOOK_TIMEOUT_S = 1
-
-_Place = tuple[str, int]  # topic and partition
 
 
 def read_topics(
@@ -58,7 +57,7 @@ def read_topics(
                 yield message
 
 
-def _assign_new_partitions(consumer: Consumer, topics: Collection[str], known: Collection[_Place]) -> list[_Place]:
+def _assign_new_partitions(consumer: Consumer, topics: Collection[str], known: Collection[Place]) -> list[Place]:
     """A consumer outside a group is not told when a topic is made, or given more partitions."""
     new = []
     with suppress(KafkaException):  # an outage is waited out, as it is between these looks
@@ -69,11 +68,13 @@ def _assign_new_partitions(consumer: Consumer, topics: Collection[str], known: C
     return new
 
 
-def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dict[_Place, range]:
+def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dict[Place, range]:
     """The offsets from `start` to the present end of each partition."""
     kept = {(p.topic, p.partition): range(*watermarks(consumer, p)) for p in found}
     if start == "committed":
         found = committed(consumer, found)
+    elif isinstance(start, Mapping):
+        found = [TopicPartition(*place, start.get(place, 0)) for place in kept]
     elif start == "latest":
         found = [TopicPartition(*place, OFFSET_END) for place in kept]
     elif isinstance(start, datetime) and any(p.offset != OFFSET_END for p in _offsets_at(consumer, kept, 0)):
@@ -88,7 +89,7 @@ def _spans(consumer: Consumer, found: list[TopicPartition], start: Start) -> dic
     return spans
 
 
-def _offsets_at(consumer: Consumer, places: Collection[_Place], time_ms: int) -> list[TopicPartition]:
+def _offsets_at(consumer: Consumer, places: Collection[Place], time_ms: int) -> list[TopicPartition]:
     return consumer.offsets_for_times([TopicPartition(*place, time_ms) for place in places], timeout=TIMEOUT_S)
 
 

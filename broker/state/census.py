@@ -12,17 +12,27 @@ SAMPLE_SIZE = 1000
 _MAX_SCANNED = 100_000  # most keys may be another installation's
 
 
-def take_census(store: Store) -> dict[tuple[str, str], int]:
-    """Counts by state and reason: exact up to SAMPLE_SIZE objects, and scaled from that many beyond."""
-    sample: list[Key] = []
-    scale = 1.0
+class Census(dict[tuple[str, str], int]):
+    """Counts by state and reason."""
+
+    is_estimate = False
+
+
+def take_census(store: Store) -> Census:
+    """Exact up to SAMPLE_SIZE objects, and scaled from that many beyond."""
+    census, scale = Census(), 1.0
+    sample: set[Key] = set()
     for n_scanned, key in enumerate(store.scan(), 1):
-        sample += [key] if key else []
+        sample |= {key} if key else set()
         if len(sample) == SAMPLE_SIZE or n_scanned == _MAX_SCANNED:
-            scale = store.size() / n_scanned
+            census.is_estimate, scale = True, store.size() / n_scanned
             break
-    states = Counter(map(_state, store.load(sample)))
-    return {state: round(count * scale) for state, count in states.most_common()}
+    if census.is_estimate and store.is_kvrocks:  # it lists keys in order, so the first are no sample
+        census["stored", "keys of every kind"] = store.size()
+    else:
+        states = Counter(map(_state, store.load(list(sample))))
+        census.update({state: round(count * scale) for state, count in states.most_common()})
+    return census
 
 
 def _state(entry: Entry) -> tuple[str, str]:

@@ -1,20 +1,27 @@
 """One object as it is stored: a hash of its history, the decision on it, and tags that await delivery."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from rochelobe.broker.state.decisions import Decision
+from rochelobe.filters.triage import keep_days
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.astro.positions import direction
+from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.history import History
 from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.tag_kinds import CV, ECLIPSING_CV, MORPHOLOGY, OUTBURST, TAG_KINDS
 from rochelobe.schemas.tags import decode_tag
 
-HISTORY, DECISION, LAST_TAG = b"history", b"decision", b"tag"
+KIND_STORED_AS = {kind.stored_as: kind for kind in TAG_KINDS.values()}
+STAR, SPECTRUM, PAIR, OUTBURSTS = (kind.stored_as for kind in (MORPHOLOGY, CV, ECLIPSING_CV, OUTBURST))
+
+HISTORY, DECISION, LAST_TAG, INDEXED_UNTIL = b"history", b"decision", b"tag", b"indexed"
 PENDING, _ROUTES = b"pending:", b"routes:"  # each followed by a revision
 
 
@@ -37,6 +44,17 @@ class Entry:
     @cached_property
     def decision(self) -> Decision:
         return Decision.from_bytes(self.fields.get(DECISION))
+
+    @property
+    def is_permanent(self) -> bool:
+        """A revision counter must never start again, so an object with a tag does not expire."""
+        return self.decision.revision > 0 or self.decision.has_outbursts
+
+    def lifetime_s(self, expiry_days: float) -> int:
+        """From its last change; zero if it has no end."""
+        if self.is_permanent:
+            return 0
+        return math.ceil(DAY_S * min(expiry_days, keep_days(self.history) if self.history else math.inf))
 
     @property
     def curve(self) -> LightCurve | None:

@@ -1,56 +1,89 @@
-"""Which searched stars and CV candidates lie where, in Redis: a hash for each small cube of the unit sphere."""
+"""Which searched stars and CV candidates lie where: a hash for each small cube of the unit sphere."""
 
 import itertools
 import json
-from collections.abc import Mapping
+import math
+import time
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+from more_itertools import chunked
 
-from rochelobe.broker.state.entries import Key
-from rochelobe.broker.state.store import Store
+from rochelobe.broker.state.entries import DECISION, INDEXED_UNTIL, Change, Entry, Key
+from rochelobe.broker.state.store import Lease, Store
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.astro.positions import separation_deg
+from rochelobe.schemas.astro.times import DAY_S
 
-_CUBE_RAD = 0.005  # 17 arcminutes
+FORMAT_VERSION = 2
+
+_CUBE_RAD = 0.00025  # 52 arcseconds: some tens of stars in the bulge
+_SLACK = 0.1  # a place outlasts its star by this share, so that few alerts have to renew it
+_AT_ONCE = 200
 
 Directions = Mapping[Key, Floats]
 
 
 class SkyIndex:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, expiry_days: float) -> None:
         self._store = store
+        self._expiry_s = expiry_days * DAY_S
 
-    def add(self, directions: Directions) -> None:
-        self._store.pipelined(
-            [
-                ("HSET", self._name(key.kind, *_cube(towards)), _field(key), towards.astype("<f8").tobytes())
-                for key, towards in directions.items()
-            ]
+    def add(self, directions: Directions, for_good: bool) -> Change:
+        """Returns the field that tells a star until when it has its place."""
+        until_s = 0 if for_good else math.ceil(time.time() + (1 + _SLACK) * self._expiry_s)
+        self._store.lease(
+            Lease(
+                _name(key.kind, *_cube(towards)), json.dumps(key[1:]), until_s, "{:.9f} {:.9f} {:.9f}".format(*towards)
+            )
+            for key, towards in directions.items()
         )
+        return {INDEXED_UNTIL: b"%d" % until_s}
+
+    def needs_renewal(self, star: Entry) -> bool:
+        """Whether its place would expire before the star, were that written now."""
+        return DECISION in star.fields and 0 < int(star.fields.get(INDEXED_UNTIL, 1)) < time.time() + self._expiry_s
 
     def near(self, kind: str, directions: Directions, radius_arcsec: float) -> dict[Key, dict[Key, float]]:
         """For each of `directions`, the objects of `kind` around it, with their separations in arcseconds."""
         reach = np.radians(radius_arcsec / 3600)
-        asked = [
-            (key, self._name(kind, *cube))
+        asked = (
+            (key, _name(kind, *cube))
             for key, towards in directions.items()
-            for cube in itertools.product(*map(set, zip(_cube(towards - reach), _cube(towards + reach), strict=True)))
-        ]
+            for cube in itertools.product(*map(_through, _cube(towards - reach), _cube(towards + reach)))
+        )
         found: dict[Key, dict[Key, float]] = {key: {} for key in directions}
-        for (key, _), cube in zip(asked, self._store.pipelined([("HGETALL", name) for _, name in asked]), strict=True):
-            others = np.frombuffer(b"".join(cube.values()), "<f8").reshape(-1, 3)
-            for field, arcsec in zip(cube, separation_deg(directions[key], others) * 3600, strict=True):
-                if arcsec <= radius_arcsec:
-                    found[key][Key(kind, *json.loads(field))] = float(arcsec)
+        for part in chunked(asked, _AT_ONCE):
+            for (key, _), cube in zip(part, self._store.leased([name for _, name in part]), strict=True):
+                if cube:
+                    others = np.array([text.split() for text in cube.values()], float)
+                    for field, arcsec in zip(cube, separation_deg(directions[key], others) * 3600, strict=True):
+                        if arcsec <= radius_arcsec:
+                            found[key][Key(kind, *json.loads(field))] = float(arcsec)
         return found
 
-    def _name(self, kind: str, x: int, y: int, z: int) -> str:
-        return f"{self._store.namespace}:sky1:{kind}:{x},{y},{z}"
+    def convert(self, name: str) -> None:
+        """Move a cube of format 1, which was wider and never expired, leaving out the objects that have gone."""
+        (cube,) = self._store.read_raw([name])
+        for fields in chunked(cube, _AT_ONCE):
+            keys = {Key(name.split(":")[1], *json.loads(field)): np.frombuffer(cube[field], "<f8") for field in fields}
+            entries = [entry for entry in self._store.load(list(keys)) if entry.fields]
+            for for_good in (True, False):
+                self.add({e.key: keys[e.key] for e in entries if e.is_permanent == for_good}, for_good)
+            self._store.delete(name, [field.decode() for field in fields])
+
+
+def directions_of(entries: Iterable[Entry]) -> dict[Key, Floats]:
+    return {entry.key: towards for entry in entries if (towards := entry.direction) is not None}
+
+
+def _name(kind: str, x: int, y: int, z: int) -> str:
+    return f"sky{FORMAT_VERSION}:{kind}:{x},{y},{z}"
 
 
 def _cube(towards: Floats) -> list[int]:
-    return [int(index) for index in towards // _CUBE_RAD]
+    return [int(index) for index in (towards // _CUBE_RAD).tolist()]
 
 
-def _field(key: Key) -> str:
-    return json.dumps([key.survey, key.identity], separators=(",", ":"))
+def _through(first: int, last: int) -> range:
+    return range(first, last + 1)

@@ -1,52 +1,76 @@
-"""Redis: one hash for each object, changed only by compare-and-set, so any number of workers can share it."""
+"""The one module that speaks to Redis, or to Kvrocks in its place.
+
+Each object is a hash, changed only by compare-and-set, so any number of workers can share it. A ledger of marks says
+how much of Kafka the objects reflect, and a count of each writer's round trips shows when writes have been lost.
+"""
 
 import hashlib
-import math
+import time
+import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from importlib.resources import files
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 import redis
 from redis.backoff import NoBackoff
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config, RedisSettings
 from rochelobe.broker.logs import log
-from rochelobe.broker.outage import OutageError
-from rochelobe.broker.state.entries import PENDING, Change, Entry, Key, pending_fields
-from rochelobe.schemas.astro.times import DAY_S
+from rochelobe.broker.outage import OutageError, Patiently, at_once
+from rochelobe.broker.state.durability import Info, durability_fault, is_kvrocks, share_used
+from rochelobe.broker.state.entries import KIND_STORED_AS, Change, Entry, Key, pending_fields
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.tag_kinds import TAG_KINDS
 
-_COMPARE_AND_SET = files("rochelobe.broker.state").joinpath("compare_and_set.lua").read_bytes()
-_TIMEOUT_S = 30
+TIMEOUT_S = 30
+QUICK_TIMEOUT_S = 3  # for a person who waits, and for health checks
+
+_COMPARE_AND_SET, _WITNESS, _LEASE = (
+    files("rochelobe.broker.state").joinpath(f"{name}.lua").read_bytes()
+    for name in ("compare_and_set", "witness", "lease")
+)
+_CLUSTER_LEDGERS = 64  # evenly spread over the slots, so that every node holds one
+_WITNESS_LIFE_S = 7 * 86400
+
+_Command = tuple[Any, ...]
+
+
+class StateLostError(RochelobeError):
+    """Redis no longer holds all that it acknowledged: it was emptied, restored, or replaced by a replica."""
+
+
+class Lease(NamedTuple):
+    """A field of a hash that goes at its deadline, in seconds since 1970; at zero, never."""
+
+    name: str
+    field: str
+    until_s: int
+    text: str
 
 
 class Store:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, timeout_s: float = TIMEOUT_S) -> None:
         self.namespace = config.namespace
-        self._is_cluster = config.redis.cluster
-        self._expiry_s = math.ceil(config.worker.expiry_days * DAY_S)
+        self._settings = config.redis
+        self._expiry_days = config.worker.expiry_days
+        self._writer: str | None = None
+        self._n_writes = 0
         with _outages():
-            self._redis = _connect(config.redis)
+            self._redis = _connect(config.redis, timeout_s)
 
     def close(self) -> None:
         self._redis.close()
 
-    def check_durability(self) -> None:
-        """Refuse a Redis that could forget what it has acknowledged."""
-        with _outages():
-            for server in self._servers():
-                if fault := _durability_fault(server):
-                    raise RochelobeError(f"Redis {fault} (or, for a trial, set allow_data_loss under [redis])")
-
     def load(self, keys: Sequence[Key]) -> list[Entry]:
-        replies = self.pipelined([("HGETALL", self._name(key)) for key in keys])
+        replies = self._round_trip([("HGETALL", self._name(key)) for key in keys])
         return [Entry(key, fields) for key, fields in zip(keys, replies, strict=True)]
 
     def update(
@@ -58,20 +82,16 @@ class Store:
         """
         latest = {entry.key: entry for entry in entries}
         while entries:
-            changes = propose(entries)
-            stored = self.pipelined([self._compare_and_set(latest[key], guard, changes[key]) for key in changes])
-            latest |= {key: Entry(key, latest[key].fields | change) for key, change in changes.items()}
-            entries = self.load([key for key, done in zip(changes, stored, strict=True) if not done])
+            changes, commands = propose(entries), []
+            for key, change in changes.items():
+                expected = hashlib.sha1(latest[key].fields.get(guard, b""), usedforsecurity=False).hexdigest()
+                latest[key] = Entry(key, latest[key].fields | change)
+                arguments = (guard, expected, latest[key].lifetime_s(self._expiry_days), *chain(*change.items()))
+                commands.append(("EVAL", _COMPARE_AND_SET, 1, self._name(key), *arguments))
+            entries = self.load([key for key, done in zip(changes, self._write(commands), strict=True) if not done])
             latest |= {entry.key: entry for entry in entries}
             metrics.CONFLICTS.inc(len(entries))
         return list(latest.values())
-
-    def _compare_and_set(self, entry: Entry, guard: bytes, change: Change) -> tuple[Any, ...]:
-        expected = hashlib.sha1(entry.fields.get(guard, b""), usedforsecurity=False).hexdigest()
-        # A revision counter must never start again, so an object with a tag does not expire.
-        seconds = 0 if any(name.startswith(PENDING) for name in change) else self._expiry_s
-        fields = [part for field in change.items() for part in field]
-        return ("EVAL", _COMPARE_AND_SET, 1, self._name(entry.key), guard, expected, seconds, *fields)
 
     def finish(self, delivered: Sequence[Entry], counts: Mapping[str, int]) -> None:
         """Clear the tags that these entries had pending, and add to the counts."""
@@ -81,47 +101,130 @@ class Store:
             for e in delivered[::-1]
             for revision in e.pending_tags
         ]
-        self.pipelined([*clearing, *(("HINCRBY", f"{self.namespace}:counts", *count) for count in counts.items())])
+        self._write([*clearing, *(("HINCRBY", f"{self.namespace}:counts", *count) for count in counts.items())])
 
     def counts(self) -> Counter[str]:
-        (counts,) = self.pipelined([("HGETALL", f"{self.namespace}:counts")])
-        return Counter({name.decode(): int(count) for name, count in counts.items()})
+        (counts,) = self.read_hashes(["counts"])
+        return Counter({name: int(count) for name, count in counts.items()})
 
-    def scan(self) -> Iterator[Key | None]:
-        """Every key in the database, in no order; None for one that is not an object of ours."""
-        prefixes = tuple(f"{self.namespace}:{kind.stored_as}:".encode() for kind in TAG_KINDS.values())
-        with _outages():
-            for name in self._redis.scan_iter(count=1000):
-                if name.startswith(prefixes):
-                    _, kind, survey, identity = name.decode().split(":", 3)
-                    yield Key(kind, unquote(survey), identity)
-                else:
-                    yield None
+    def lease(self, leases: Iterable[Lease]) -> None:
+        now_s = int(time.time())
+        self._write([("EVAL", _LEASE, 1, f"{self.namespace}:{name}", now_s, *rest) for name, *rest in leases])
+
+    def leased(self, names: Sequence[str]) -> list[dict[str, str]]:
+        """For each hash, the texts that are not past their deadline."""
+        now_s = time.time()
+        hashes = [{field: value.split(" ", 1) for field, value in h.items()} for h in self.read_hashes(names)]
+        return [{field: text for field, (until, text) in h.items() if not 0 < int(until) < now_s} for h in hashes]
+
+    def read_hashes(self, names: Sequence[str]) -> list[dict[str, str]]:
+        return [{field.decode(): value.decode() for field, value in h.items()} for h in self.read_raw(names)]
+
+    def read_raw(self, names: Sequence[str]) -> list[dict[bytes, bytes]]:
+        return self._round_trip([("HGETALL", f"{self.namespace}:{name}") for name in names])
+
+    def delete(self, name: str, fields: Collection[str]) -> None:
+        self._write([("HDEL", f"{self.namespace}:{name}", field) for field in fields])
+
+    def enrol(self) -> None:
+        """From now on, a write raises StateLostError if an earlier one of ours has been lost."""
+        self._writer, self._n_writes = uuid.uuid4().hex, 0
+        self.mark({})
+
+    def mark(self, marks: Mapping[str, int]) -> None:
+        """Raise these marks in the ledger. With none, this only checks that nothing has been lost."""
+        self._write([], marks)
+
+    def marks(self) -> dict[str, int]:
+        """Each as low as it is on any node."""
+        first, *others = ledgers = self.read_hashes(self._ledgers)
+        return {name: min(int(h[name]) for h in ledgers) for name in first if all(name in h for h in others)}
+
+    def unmark(self, names: Collection[str]) -> None:
+        for ledger in self._ledgers:
+            self.delete(ledger, names)
+
+    def names(self, patiently: Patiently = at_once) -> Iterator[str | None]:
+        """Every key at least once, in no order and less the namespace; None for one that is not ours."""
+        prefix = f"{self.namespace}:"
+        match = f"{prefix}*" if patiently(lambda: self.is_kvrocks) else None  # its keys are sorted, so it can seek
+        for server in self._servers():
+            run, cursor = None, 0
+            while run is None or cursor:
+                (cursor_now, names), info = patiently(_scan_step, server, cursor, match)
+                # A cursor means nothing to a server that has restarted.
+                run_now = (info.get("run_id"), info.get("process_id"))
+                run, cursor = (run_now, cursor_now) if run in (None, run_now) else (None, 0)
+                for name in (name.decode(errors="replace") for name in names):
+                    yield name.removeprefix(prefix) if name.startswith(prefix) else None
+
+    def scan(self, patiently: Patiently = at_once) -> Iterator[Key | None]:
+        """Every key at least once; None for one that is not an object of ours."""
+        for name in self.names(patiently):
+            kind, _, rest = (name or "").partition(":")
+            survey, _, identity = rest.partition(":")
+            yield Key(kind, unquote(survey), identity) if kind in KIND_STORED_AS else None
 
     def size(self) -> int:
+        """Keys of any installation. Kvrocks can only estimate them."""
+        if self.is_kvrocks:
+            return sum(info.get("estimate_keys[metadata]", 0) for info in self._infos())
         with _outages():
             return sum(server.dbsize() for server in self._servers())
 
     def memory_share(self) -> float:
-        """On the fullest server: of maxmemory or, where that is not set, of the machine's memory."""
-        with _outages():
-            reports = [server.info("memory") for server in self._servers()]
-        return max(
-            float(r["used_memory"] / (r["maxmemory"] or r.get("total_system_memory") or math.inf)) for r in reports
-        )
+        """On the fullest server."""
+        return max(map(share_used, self._infos()))
+
+    def check_durability(self) -> None:
+        """Refuse a server that could forget what it has acknowledged."""
+        while any(info.get("loading") for info in self._infos()):  # until then it denies that it keeps a log
+            log.info("waiting for Redis to load its data")
+            time.sleep(1)
+        for server, info in zip(self._servers(), self._infos(), strict=True):
+            if fault := durability_fault(info, partial(_setting, server), self._settings.managed):
+                raise RochelobeError(f"{fault} (or, for a trial, set allow_data_loss under [redis])")
+
+    @cached_property
+    def is_kvrocks(self) -> bool:
+        return is_kvrocks(self._infos()[0])
+
+    @cached_property
+    def _ledgers(self) -> list[str]:
+        if not self._settings.cluster:
+            return ["ledger:{0}"]
+        slots_each = REDIS_CLUSTER_HASH_SLOTS // _CLUSTER_LEDGERS
+        return list({key_slot(b"%d" % n) // slots_each: f"ledger:{{{n}}}" for n in range(1000)}.values())
 
     def _name(self, key: Key) -> str:
         return f"{self.namespace}:{key.kind}:{quote(key.survey)}:{key.identity}"
 
     def _servers(self) -> list[Any]:
-        if self._is_cluster:
+        if self._settings.cluster:
             return [self._redis.get_redis_connection(node) for node in self._redis.get_primaries()]
         return [self._redis]
 
-    def pipelined(self, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def _infos(self) -> list[Info]:
+        with _outages():
+            return [server.info() for server in self._servers()]
+
+    def _write(self, commands: Sequence[_Command], marks: Mapping[str, int] | None = None) -> list[Any]:
+        if not commands and marks is None:
+            return []
+        arguments = (self._n_writes, _WITNESS_LIFE_S, *chain(*(marks or {}).items()))
+        ledgers = [f"{self.namespace}:{ledger}" for ledger in self._ledgers] if self._writer else []
+        witnesses = [("EVAL", _WITNESS, 2, name, f"{name}:{self._writer}", *arguments) for name in ledgers]
+        # Kvrocks waits for its disk once for each transaction; Redis does so once for each pipeline anyway.
+        replies = self._round_trip([*commands, *witnesses], self.is_kvrocks and not self._settings.cluster)
+        if not all(replies[len(commands) :]):
+            raise StateLostError("Redis has lost writes that it had acknowledged: run this command again")
+        self._n_writes += 1
+        return replies[: len(commands)]
+
+    def _round_trip(self, commands: Sequence[_Command], is_transaction: bool = False) -> list[Any]:
         if not commands:
             return []
-        with _outages(), self._redis.pipeline(transaction=False) as pipeline:
+        with _outages(), self._redis.pipeline(transaction=is_transaction) as pipeline:
             for command in commands:
                 pipeline.execute_command(*command)
             replies: list[Any] = pipeline.execute(raise_on_error=False)
@@ -131,32 +234,30 @@ class Store:
             return replies
 
 
-def _connect(settings: RedisSettings) -> Any:
+def _connect(settings: RedisSettings, timeout_s: float) -> Any:
     client: Any = redis.RedisCluster if settings.cluster else redis.Redis
     try:
         return client.from_url(
             settings.url.get_secret_value(),
             password=settings.password and settings.password.get_secret_value(),
-            socket_timeout=_TIMEOUT_S,
-            retry=Retry(NoBackoff(), 1),  # for a connection gone stale; the worker waits out anything longer
+            socket_timeout=timeout_s,
+            socket_connect_timeout=timeout_s,
+            # For a connection gone stale; the worker waits out anything longer.
+            retry=Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
         )
     except ValueError:  # its message may quote part of a password
         raise RochelobeError("redis.url must be like redis://host:6379/0, rediss://host:6380 or unix:///path") from None
 
 
-def _durability_fault(server: Any) -> str | None:
-    info = server.info()
-    if info["maxmemory"] and info["maxmemory_policy"] != "noeviction":
-        return f"evicts keys ({info['maxmemory_policy']}): start it with --maxmemory-policy noeviction"
-    remedy = "start it with --appendonly yes --appendfsync always"
-    if not info["aof_enabled"]:
-        return f"keeps no log of writes on disk: {remedy}"
-    try:
-        policy = server.config_get("appendfsync")["appendfsync"]
-    except redis.ResponseError:
-        log.warning("Redis does not allow CONFIG GET, so appendfsync cannot be checked: it must be always")
-        return None
-    return None if policy == "always" else f"answers before a write is on disk (appendfsync {policy}): {remedy}"
+def _scan_step(server: Any, cursor: int, match: str | None) -> Any:
+    with _outages():
+        return server.scan(cursor, match, count=1000), server.info("server")
+
+
+def _setting(server: Any, name: str) -> str | None:
+    with _outages(), suppress(redis.ResponseError):
+        return server.config_get(name).get(name)  # type: ignore[no-any-return]
+    return None
 
 
 @contextmanager

@@ -19,20 +19,28 @@ STUCK_AFTER_S = 300
 class Health:
     def __init__(self) -> None:
         self._metrics = make_wsgi_app()
+        self._faults: dict[str, str | None] = {}
         self.beat()
+
+    @property
+    def faults(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, self._faults.copy().values())))
 
     def beat(self, outage: str | None = None) -> None:
         """The loop has come round, or tried a service again."""
         self._beat_at_s = time.monotonic()
-        self._outage = outage
-        metrics.OUTAGE.set(outage is not None)
+        self.note("loop", outage)
+
+    def note(self, check: str, fault: str | None) -> None:
+        self._faults[check] = fault
+        metrics.OUTAGE.set(bool(self.faults))
 
     def __call__(self, request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if request["PATH_INFO"] not in ("/health", "/alive"):
             return self._metrics(request, start_response)  # type: ignore[no-any-return]
         stuck = "the worker's loop is stuck" if time.monotonic() - self._beat_at_s > STUCK_AFTER_S else None
         # A restart cures no outage, so /alive ignores them.
-        fault = stuck or (self._outage if request["PATH_INFO"] == "/health" else None)
+        fault = stuck or ("\n".join(self.faults) if request["PATH_INFO"] == "/health" else None)
         headers = [("Content-Type", "text/plain; charset=utf-8"), ("X-Content-Type-Options", "nosniff")]
         start_response("503 Service Unavailable" if fault else "200 OK", headers)
         return [f"{fault or 'ok'}\n".encode()]

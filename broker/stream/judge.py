@@ -1,33 +1,40 @@
 """The changes to stored state that a batch calls for: merged histories, and verdicts with their tags."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+
+from more_itertools import chunked
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config
-from rochelobe.broker.state.decisions import after_search, after_spectrum, has_grown
-from rochelobe.broker.state.entries import DECISION, HISTORY, Change, Entry, Key
-from rochelobe.broker.state.sky_index import SkyIndex
+from rochelobe.broker.state.decisions import after_search, has_grown
+from rochelobe.broker.state.entries import DECISION, HISTORY, OUTBURSTS, SPECTRUM, Change, Entry, Key
+from rochelobe.broker.state.sky_index import SkyIndex, directions_of
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.tagging import Tagger
-from rochelobe.filters.gate import MIN_DETECTIONS, MIN_EPOCHS, why_not_searchable
+from rochelobe.filters import gate
 from rochelobe.models import classify_light_curves, classify_spectra
+from rochelobe.models.cv.outbursts import screen
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.astro.positions import direction
 from rochelobe.schemas.history import History, merge
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tags import Cause
+from rochelobe.schemas.verdicts import MorphologyVerdict, OutburstVerdict
+
+_EPOCHS_AT_ONCE = 1_000_000  # were every history full; a search holds some 100 bytes for each
 
 
 class Judge:
     """Each method can be repeated without harm, and returns the entries as they stand on disk."""
 
-    def __init__(self, config: Config, store: Store) -> None:
-        self.tagger = Tagger(config)
+    def __init__(self, config: Config, store: Store, refilled_kinds: Collection[str] = ()) -> None:
+        self.tagger = Tagger(config, refilled_kinds)
+        self.sky = SkyIndex(store, config.worker.expiry_days)
         self._config = config
         self._store = store
-        self._sky = SkyIndex(store)
+        self._stars_at_once = _EPOCHS_AT_ONCE // config.worker.max_epochs
 
     def merge(self, histories: Mapping[Key, Sequence[History]]) -> list[Entry]:
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
@@ -37,9 +44,13 @@ class Judge:
                 merged = merge([*stored, *histories[entry.key]], self._config.worker.max_epochs).to_bytes()
                 if merged != entry.fields.get(HISTORY):
                     changes[entry.key] = {HISTORY: merged}
+            if lapsing := directions_of(e for e in entries if e.key in changes and self.sky.needs_renewal(e)):
+                renewed = self.sky.add(lapsing, for_good=False)
+                changes |= {key: changes[key] | renewed for key in lapsing}
             return changes
 
-        return self._store.update(self._store.load(list(histories)), HISTORY, propose)
+        parts = chunked(histories, self._stars_at_once)
+        return [star for keys in parts for star in self._store.update(self._store.load(keys), HISTORY, propose)]
 
     def is_due(self, star: Entry) -> bool:
         history = star.history
@@ -49,29 +60,61 @@ class Judge:
         self, stars: Sequence[Entry], causes: Mapping[Key, Cause], is_due: Callable[[Entry], bool]
     ) -> list[Entry]:
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
-            due = []
-            for star in entries:
-                history = star.history
-                if history and is_due(star) and (curve := _searchable_curve(history)):
-                    due.append((star, history, curve))
-            if not due:
-                return {}
-            self._sky.add({star.key: towards for star, *_ in due if (towards := star.direction) is not None})
-            is_cv = self.has_cv_spectrum([star for star, *_ in due])
-            curves = [replace(curve, is_cv=is_cv[star.key]) for star, _, curve in due]
-            verdicts = classify_light_curves(curves, self._config.models.morphology)
-            metrics.SEARCHES.inc(len(due))
-            changes = {}
-            for (star, history, _), verdict in zip(due, verdicts, strict=True):
-                decision = replace(after_search(star.decision, history, verdict), as_cv=is_cv[star.key])
-                changes[star.key] = self.tagger.change(star, decision, verdict, causes[star.key])
-            return changes
+            due = (star for star in entries if _has_enough(star) and is_due(star))
+            parts = chunked(((star, curve) for star in due if (curve := _curve_to_judge(star))), self._stars_at_once)
+            return {key: change for part in parts for key, change in self._search(part, causes).items()}
 
         return self._store.update(stars, DECISION, propose)
 
+    def _search(self, due: Sequence[tuple[Entry, LightCurve]], causes: Mapping[Key, Cause]) -> dict[Key, Change]:
+        stars = [star for star, _ in due]
+        placed = self.sky.add(directions_of(star for star in stars if not star.is_permanent), for_good=False)
+        is_cv = self.has_cv_spectrum(stars)
+        verdicts = self._classify([replace(curve, is_cv=is_cv[star.key]) for star, curve in due])
+        changes = {}
+        for star, verdict in zip(stars, verdicts, strict=True):
+            assert star.history
+            decision = after_search(star.decision, star.history, verdict, is_cv[star.key])
+            changes[star.key] = self.tagger.change(star, decision, verdict, causes[star.key]) | placed
+        lasting = directions_of(s for s in stars if Entry(s.key, changes[s.key]).is_permanent)
+        placed = self.sky.add(lasting, for_good=True)
+        return changes | {key: changes[key] | placed for key in lasting}
+
+    def decide_outbursts(self, decided: Iterable[Entry], causes: Mapping[Key, Cause], everything: bool) -> list[Entry]:
+        """For the few stars whose outbursts have looked like a CV's. A candidate is judged at every new epoch."""
+        watched = {e.key._replace(kind=OUTBURSTS): e.key for e in decided if e.decision.has_outbursts}
+
+        def is_due(entry: Entry, history: History, as_cv: bool) -> bool:
+            growth = 0 if entry.decision.label == "cv_candidate" else self._config.worker.search_growth
+            return everything or as_cv != entry.decision.as_cv or has_grown(history, entry.decision, growth)
+
+        def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
+            # Read after the entries, so that nothing older than their last revisions can be seen.
+            stars = self._store.load([watched[entry.key] for entry in entries])
+            due = [
+                (entry, star, history, curve)
+                for entry, star in zip(entries, stars, strict=True)
+                if (history := star.history) and is_due(entry, history, star.decision.as_cv) and (curve := star.curve)
+            ]
+            changes = {}
+            for (entry, star, history, curve), verdict in zip(due, self._classify([c for *_, c in due]), strict=True):
+                decision = after_search(entry.decision, history, verdict, curve.is_cv)
+                decision = replace(decision, undecided_reason=None, is_waiting=False, has_outbursts=False)
+                outbursts = OutburstVerdict.of(verdict, has_cv_spectrum=curve.is_cv)
+                changes[entry.key] = self.tagger.change(entry, decision, outbursts, causes[star.key])
+            return changes
+
+        parts = chunked(watched, self._stars_at_once)
+        return [entry for keys in parts for entry in self._store.update(self._store.load(keys), DECISION, propose)]
+
+    def _classify(self, curves: Sequence[LightCurve]) -> list[MorphologyVerdict]:
+        models = self._config.models
+        verdicts = classify_light_curves(curves, models.morphology, outburst_model=models.outbursts) if curves else []
+        metrics.SEARCHES.inc(sum(bool(verdict.probabilities) for verdict in verdicts))
+        return verdicts
+
     def has_cv_spectrum(self, stars: Sequence[Entry]) -> dict[Key, bool]:
-        directions = {star.key: towards for star in stars if (towards := star.direction) is not None}
-        around = self._sky.near("spectrum", directions, self._config.worker.match_radius_arcsec)
+        around = self.sky.near(SPECTRUM, directions_of(stars), self._config.worker.match_radius_arcsec)
         spectra = self._store.load([key for keys in around.values() for key in keys])
         cvs = {entry.key for entry in spectra if entry.decision.label == "cv_candidate"}
         return {star.key: not cvs.isdisjoint(around.get(star.key, ())) for star in stars}
@@ -80,27 +123,34 @@ class Judge:
         if not spectra:
             return []
         verdicts = dict(zip(spectra, classify_spectra(list(spectra.values()), self._config.models.cv), strict=True))
-        self._sky.add(
-            {
-                key: direction(verdict.ra_deg, verdict.dec_deg)
-                for key, verdict in verdicts.items()
-                if verdict.label == "cv_candidate" and verdict.ra_deg is not None and verdict.dec_deg is not None
-            }
-        )
+        candidates = {
+            key: direction(verdict.ra_deg, verdict.dec_deg)
+            for key, verdict in verdicts.items()
+            if verdict.label == "cv_candidate" and verdict.ra_deg is not None and verdict.dec_deg is not None
+        }
+        self.sky.add(candidates, for_good=True)
 
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
-            changes = {}
-            for entry in entries:
-                verdict = verdicts[entry.key]
-                if (decision := after_spectrum(entry.decision, verdict)).revision:
-                    changes[entry.key] = self.tagger.change(entry, decision, verdict, causes[entry.key])
-            return changes
+            return {
+                entry.key: self.tagger.change(entry, entry.decision, verdicts[entry.key], causes[entry.key])
+                for entry in entries
+                if entry.decision.revision or verdicts[entry.key].label == "cv_candidate"
+            }
 
         return self._store.update(self._store.load(list(spectra)), DECISION, propose)
 
 
-def _searchable_curve(history: History) -> LightCurve | None:
-    # Most of a night's stars are a few detections among many limits, and counting is cheaper than the gate.
-    if len(history.epochs) < MIN_EPOCHS or history.n_measurements < MIN_DETECTIONS:
-        return None
-    return None if why_not_searchable(curve := light_curve(history)) else curve
+def _has_enough(star: Entry) -> bool:
+    """Most of a night's stars are a few detections among many limits, and counting is cheaper than any test."""
+    history = star.history
+    return bool(
+        history and len(history.epochs) >= screen.MIN_EPOCHS and history.n_measurements >= screen.MIN_DETECTIONS
+    )
+
+
+def _curve_to_judge(star: Entry) -> LightCurve | None:
+    """Unless it is too short for a period, and shows no outburst."""
+    assert star.history
+    curve = light_curve(star.history)
+    is_long = len(curve) >= gate.MIN_EPOCHS and star.history.n_measurements >= gate.MIN_DETECTIONS
+    return curve if is_long or star.is_permanent or screen.may_have_outbursts(curve) else None

@@ -7,9 +7,8 @@ least one sees both. The join is driven by pending tags, which outlive a crash.
 from collections.abc import Mapping, Sequence
 
 from rochelobe.broker.config import Config
-from rochelobe.broker.state.decisions import after_pairing
-from rochelobe.broker.state.entries import DECISION, Change, Entry, Key
-from rochelobe.broker.state.sky_index import SkyIndex
+from rochelobe.broker.state.entries import DECISION, PAIR, SPECTRUM, STAR, Change, Entry, Key
+from rochelobe.broker.state.sky_index import directions_of
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.schemas.history import Position
@@ -18,7 +17,7 @@ from rochelobe.schemas.tags import Cause, EclipsingCv
 
 _Pair = tuple[Key, Key]  # star and spectrum
 
-_SIDES = (("star", "spectrum"), ("spectrum", "star"))
+_SIDES = ((STAR, SPECTRUM), (SPECTRUM, STAR))
 
 # Positions wander from alert to alert, and a pair once tagged must still be found to be withdrawn.
 _REACH = 2
@@ -29,10 +28,9 @@ class Pairing:
         self._radius_arcsec = config.worker.match_radius_arcsec
         self._store = store
         self._judge = judge
-        self._sky = SkyIndex(store)
 
     def follow_up(self, decided: Sequence[Entry], causes: Mapping[Key, Cause], everything: bool = False) -> list[Entry]:
-        """`decided`, with the stars searched again and the pairs revised for its new tags, or for `everything`."""
+        """`decided`, with what follows from its new tags or from `everything`: searches, pairs and outbursts."""
         entries = {entry.key: entry for entry in decided}
         pairs = self._pairs([entry for entry in decided if everything or entry.pending_tags], causes)
 
@@ -44,20 +42,21 @@ class Pairing:
 
         # A star searched again may have other spectra, whose pairs change too.
         pairs = self._pairs([star for star in stars if star.pending_tags], star_causes) | pairs
-        return [*entries.values(), *self._revise(pairs)]
+        outbursts = self._judge.decide_outbursts(entries.values(), {**star_causes, **causes}, everything)
+        return [*entries.values(), *self._revise(pairs), *outbursts]
 
     def _pairs(self, news: Sequence[Entry], causes: Mapping[Key, Cause]) -> dict[_Pair, tuple[float, Cause]]:
         pairs = {}
         for kind, other in _SIDES:
-            directions = {e.key: towards for e in news if e.key.kind == kind and (towards := e.direction) is not None}
-            for key, around in self._sky.near(other, directions, _REACH * self._radius_arcsec).items():
+            directions = directions_of(entry for entry in news if entry.key.kind == kind)
+            for key, around in self._judge.sky.near(other, directions, _REACH * self._radius_arcsec).items():
                 for found, arcsec in around.items():
-                    pairs[(key, found) if kind == "star" else (found, key)] = (arcsec, causes[key])
+                    pairs[(key, found) if kind == STAR else (found, key)] = (arcsec, causes[key])
         return pairs
 
     def _revise(self, pairs: Mapping[_Pair, tuple[float, Cause]]) -> list[Entry]:
         by_key = {
-            Key("pair", star.survey, f"{star.identity}/{cv.survey}/{cv.identity}"): (star, cv) for star, cv in pairs
+            Key(PAIR, star.survey, f"{star.identity}/{cv.survey}/{cv.identity}"): (star, cv) for star, cv in pairs
         }
 
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
@@ -69,9 +68,8 @@ class Pairing:
                 history = star.history
                 if history and history.position and (entry.decision.revision or arcsec <= self._radius_arcsec):
                     verdict = _verdict(star, history.position, spectrum, arcsec)
-                    decision = after_pairing(entry.decision, verdict)
-                    if decision.revision:
-                        changes[entry.key] = self._judge.tagger.change(entry, decision, verdict, cause)
+                    if entry.decision.revision or verdict.label == "eclipsing_cv":
+                        changes[entry.key] = self._judge.tagger.change(entry, entry.decision, verdict, cause)
             return changes
 
         return self._store.update(self._store.load(list(by_key)), DECISION, propose)

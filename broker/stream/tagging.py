@@ -1,50 +1,75 @@
 """From a verdict to a stored revision: its tag, and the users' topics that it goes to."""
 
 import copy
+from collections.abc import Collection
 from dataclasses import replace
 from importlib.metadata import entry_points
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config, Filter
 from rochelobe.broker.logs import log
-from rochelobe.broker.state.decisions import Decision, revised
-from rochelobe.broker.state.entries import DECISION, LAST_TAG, Change, Entry, pending_fields
+from rochelobe.broker.state.decisions import Decision, as_published, news, published, standing_label
+from rochelobe.broker.state.entries import DECISION, LAST_TAG, SPECTRUM, Change, Entry, pending_fields
+from rochelobe.filters.cross_match import CrossMatch
 from rochelobe.filters.tag_filters import Tag, TagFilter
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.tag_kinds import WITHDRAWALS
+from rochelobe.schemas.tag_kinds import TAG_LABELS, WITHDRAWALS
 from rochelobe.schemas.tags import Cause, Verdict, encode_tag, tag_fields
+from rochelobe.schemas.verdicts import MorphologyVerdict, OutburstVerdict
 
 ENTRY_POINT_GROUP = "rochelobe.filters"
 
 
 class Tagger:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, refilled_kinds: Collection[str] = ()) -> None:
+        """Every standing or withdrawn tag of `refilled_kinds`, as the store names them, is news."""
         self._config = config
+        self._refilled_kinds = refilled_kinds
+        self._cross_match = CrossMatch(config.catalogues.files, config.catalogues.radius_arcsec)
         self._filters = {settings.name: _load_filter(settings) for settings in config.filters}
         for name in self._filters:
             metrics.FILTER_FAILURES.labels(name)  # from zero, or Prometheus would miss the first failure
 
     def change(self, entry: Entry, decision: Decision, verdict: Verdict, cause: Cause) -> Change:
-        """`decision` as it follows from the verdict, with a higher revision than the entry's if that is news."""
+        """`decision`, which says what was searched, with the next revision if the verdict is news."""
         old = entry.decision
-        chosen_by = old.filters
-        if verdict.label == decision.label and self._filters:
-            chosen_by = self._chosen_by(tag_fields(verdict, old.revision + 1, cause), old.filters)
+        if not old.revision and verdict.label not in TAG_LABELS:
+            return {DECISION: decision.to_bytes()}
+        is_refilled = entry.key.kind in self._refilled_kinds
+        is_judged = verdict.label != "undecided"
+        if is_refilled and not is_judged and isinstance(verdict, MorphologyVerdict | OutburstVerdict):
+            verdict = as_published(old, verdict)
+        if isinstance(verdict, MorphologyVerdict):
+            verdict = replace(verdict, label=standing_label(old, verdict))  # type: ignore[arg-type]
+        (verdict,) = self._cross_match.marked([verdict])
+        row = {name: getattr(verdict, name) for name in verdict.__dataclass_fields__}
+        because, revision, chosen_by = news(old, row), old.revision + 1, old.filters
+        if is_judged and self._filters:
+            chosen_by = self._chosen_by(
+                tag_fields(verdict, revision, replace(cause, revised_because=because)), chosen_by
+            )
         # A star that grows into a filter, or out of it, is news to that filter's subscribers.
-        if chosen_by != old.filters:
-            decision = replace(revised(decision, verdict), revision=old.revision + 1, filters=chosen_by)
-        change = {DECISION: decision.to_bytes()}
-        if decision.revision > old.revision:
-            tag = encode_tag(verdict, decision.revision, cause, self._config.output.format)
-            is_withdrawn_by_topic = {
-                topic: name not in chosen_by
-                for name, topic in self._config.filter_topics.items()
-                if name in chosen_by or name in old.filters
-            }
-            change |= pending_fields(decision.revision, tag, is_withdrawn_by_topic)
-            if entry.key.kind == "spectrum":  # the spectrum itself is not kept
-                change[LAST_TAG] = tag
-        return change
+        because = because or ("filter" if chosen_by != old.filters else "refill" if is_refilled else None)
+        if not because:
+            return {DECISION: decision.to_bytes()}
+        tag = encode_tag(verdict, revision, replace(cause, revised_because=because), self._config.output.format)
+        change = {DECISION: replace(published(decision, row, revision), filters=chosen_by).to_bytes()}
+        if entry.key.kind == SPECTRUM:  # the spectrum itself is not kept
+            change[LAST_TAG] = tag
+        return change | self._pending(revision, tag, chosen_by, old.filters)
+
+    def repeat(self, spectrum: Entry) -> Change:
+        """Its last tag, to be sent again as it was."""
+        decision = spectrum.decision
+        return self._pending(decision.revision, spectrum.last_tag or b"", decision.filters, ())
+
+    def _pending(self, revision: int, tag: bytes, chosen_by: Collection[str], before: Collection[str]) -> Change:
+        is_withdrawn_by_topic = {
+            topic: name not in chosen_by
+            for name, topic in self._config.filter_topics.items()
+            if name in chosen_by or name in before
+        }
+        return pending_fields(revision, tag, is_withdrawn_by_topic)
 
     def _chosen_by(self, tag: Tag, before: list[str]) -> list[str]:
         """A filter that fails, or that this worker lacks, keeps its earlier answer."""

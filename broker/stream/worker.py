@@ -5,13 +5,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Self, TypeVar
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config
 from rochelobe.broker.kafka.clients import create_topics
-from rochelobe.broker.kafka.consumers import Consumers, Received
+from rochelobe.broker.kafka.consumers import Batch, Consumers, Reader, Received
 from rochelobe.broker.kafka.dead_letters import dead_letter
 from rochelobe.broker.kafka.publisher import Outgoing, Publisher, pending_tags
 from rochelobe.broker.logs import log
@@ -19,16 +19,21 @@ from rochelobe.broker.outage import patience
 from rochelobe.broker.rubin_schemas import schema_source
 from rochelobe.broker.state.census import take_census
 from rochelobe.broker.state.entries import Entry
-from rochelobe.broker.state.store import Store
+from rochelobe.broker.state.store import StateLostError, Store
 from rochelobe.broker.stream.health import Health, serving
 from rochelobe.broker.stream.intake import Intake, take_in
 from rochelobe.broker.stream.judge import Judge
+from rochelobe.broker.stream.monitor import monitoring
 from rochelobe.broker.stream.pairing import Pairing
+from rochelobe.broker.stream.recovery import WRITTEN_AT, Recovery
 from rochelobe.models.card import read_card
+from rochelobe.models.cv.outbursts import classify as outbursts
 from rochelobe.models.cv.spectra import classify as cv
 from rochelobe.models.morphology import classify as morphology
 
 _REPORT_EVERY_S = 60
+_IDLE_CHECK_EVERY_S = 2
+_READ_TAGS_EVERY_S = 3600  # so that a recovery has at most an hour's tags to read beyond its backup
 
 _Result = TypeVar("_Result")
 
@@ -42,6 +47,7 @@ class Worker:
         self._patiently = patience(self.stop, self._health.beat)
         self._schema_by_id = schema_source(config.rubin_schemas)
         self._publisher = Publisher(config)
+        self._checked_at_s = 0.0
         with ExitStack() as stack:
             self.store = stack.enter_context(closing(Store(config)))
             if not config.redis.allow_data_loss:
@@ -51,7 +57,13 @@ class Worker:
             create_topics(config)
             if config.monitoring.port:
                 stack.enter_context(serving(self._health, config.monitoring.host, config.monitoring.port))
-            self._consumers = stack.enter_context(closing(Consumers(config.sources, config.worker)))
+            self._recovery = Recovery(config, self.store, self._health.beat)
+            self._recovery.begin()
+            self._tags_read_at_s = time.monotonic()
+            readers = (Reader(source, self.store.marks, self._patiently) for source in config.sources)
+            self._readers = [stack.enter_context(closing(reader)) for reader in readers]
+            self._consumers = Consumers(self._readers, config.worker)
+            stack.enter_context(monitoring(config, self._health, self._readers, self._recovery))
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -63,8 +75,10 @@ class Worker:
     def run(self) -> None:
         """Until `stop` is set, which lets the batch in hand finish."""
         _load_models(self._config)
-        gc.freeze()  # or every full collection would stop for a third of a second to look through TensorFlow
+        gc.freeze()  # or every full collection would stop to look through the libraries
         metrics.ALERTS.labels("dead_letter")  # from zero, or Prometheus would miss the first ones
+        for source in self._config.sources:
+            metrics.LOST.labels(source.name)
         log.info("started", streams=[source.name for source in self._config.sources])
         report_at_s = 0.0
         while not self.stop.is_set():
@@ -76,29 +90,64 @@ class Worker:
 
     def step(self) -> int:
         """Take one batch, if there is one. Returns its number of messages."""
-        if batch := self._consumers.poll():
-            self._process(batch)
-        self._health.beat(self._consumers.outage)
-        return len(batch)
+        batch, now_s = self._consumers.poll(), time.monotonic()
+        try:
+            if batch.is_read_again or now_s > self._tags_read_at_s + _READ_TAGS_EVERY_S:
+                self._stage("recover", self._recovery.take_back_tags)
+                self._tags_read_at_s = now_s
+            if batch.messages or batch.ends or now_s > self._checked_at_s + _IDLE_CHECK_EVERY_S:
+                self._process(batch)
+                self._checked_at_s = now_s
+        except StateLostError:
+            self._recover()
+            return 0
+        self._health.beat()
+        return len(batch.messages)
 
-    def _process(self, batch: Sequence[Received]) -> None:
+    def _process(self, batch: Batch) -> None:
         """Merge, decide, publish, commit. A crash after any line loses nothing: the batch comes again."""
         judge = self._judge
-        intake = self._stage("decode", lambda: take_in(batch, self._schema_by_id))
-        stars = self._stage("merge", lambda: judge.merge(intake.histories))
-        decided = self._stage("search", lambda: judge.decide_stars(stars, intake.causes, judge.is_due))
-        decided += self._stage("spectra", lambda: judge.decide_spectra(intake.spectra, intake.causes))
-        decided = self._stage("pairs", lambda: self._pairing.follow_up(decided, intake.causes))
-        tags = pending_tags(self._config, decided)
-        self._publisher.add([*tags, *(dead_letter(self._config, *letter) for letter in intake.unreadable)])
-        self._stage("publish", self._publisher.deliver)
-        self._stage("finish", lambda: self.store.finish(decided, intake.outcomes))
+        messages: Sequence[Received] = batch.messages
+        while messages:  # more than once only if they would fill the memory when decoded
+            intake = self._stage("decode", take_in, messages, self._schema_by_id, self._config.sources)
+            stars = self._stage("merge", judge.merge, intake.histories)
+            decided = self._stage("search", judge.decide_stars, stars, intake.causes, judge.is_due)
+            decided += self._stage("spectra", judge.decide_spectra, intake.spectra, intake.causes)
+            decided = self._stage("pairs", self._pairing.follow_up, decided, intake.causes)
+            tags = pending_tags(self._config, decided)
+            self._publisher.add([*tags, *(dead_letter(self._config, *letter) for letter in intake.unreadable)])
+            self._stage("publish", self._publish)
+            self._stage("finish", self.store.finish, decided, intake.outcomes)
+            self._record(intake, decided, tags)
+            messages = intake.rest
+            del intake, stars, decided
+        self._patiently(self._mark, batch)
         self._consumers.commit(batch)
-        self._record(intake, decided, tags)
 
-    def _stage(self, name: str, work: Callable[[], _Result]) -> _Result:
+    def _publish(self) -> None:
+        if len(self._publisher):
+            self.store.mark({})  # a revision that Redis has since lost may be given to another tag
+            self._publisher.deliver()
+
+    def _mark(self, batch: Batch) -> None:
+        self.store.finish([], {"lost": batch.n_lost} if batch.n_lost else {})
+        self.store.mark(batch.marks | ({WRITTEN_AT: int(time.time())} if batch.messages else {}))
+
+    def _recover(self) -> None:
+        """The batch in hand is dropped: its partitions go back to where Redis stands, which is before it."""
+        log.error("Redis has lost writes that it had acknowledged: recovering from Kafka")
+        metrics.RECOVERIES.inc()
+        self._publisher.discard()
+        for reader in self._readers:
+            reader.doubt_positions()
+        while True:
+            with suppress(StateLostError):
+                self._stage("recover", self._recovery.begin)
+                return
+
+    def _stage(self, name: str, work: Callable[..., _Result], *arguments: object) -> _Result:
         with metrics.STAGE_SECONDS.labels(name).time():
-            return self._patiently(work)
+            return self._patiently(work, *arguments)
 
     def _record(self, intake: Intake, decided: Sequence[Entry], tags: Sequence[Outgoing]) -> None:
         self.outcomes += intake.outcomes
@@ -115,8 +164,7 @@ class Worker:
     def _report(self) -> None:
         log.info("alerts so far", **self.outcomes)
         if self._config.monitoring.port:
-            census = self._stage("census", lambda: take_census(self.store))
-            metrics.REDIS_MEMORY.set(self._patiently(self.store.memory_share))
+            census = self._stage("census", take_census, self.store)
             metrics.OBJECTS.clear()
             for state, count in census.items():
                 metrics.OBJECTS.labels(*state).set(count)
@@ -128,5 +176,7 @@ def _load_models(config: Config) -> None:
     if config.streams:
         model = morphology.load_model(config.models.morphology)
         log.info("morphology model", version=model.card.version, device=model.device)
-    elif config.models.morphology:  # a worker for spectra alone does without TensorFlow
+        outbursts.load_booster(config.models.outbursts)
+        log.info("outburst model", version=outbursts.read_outburst_card(config.models.outbursts).version)
+    elif config.models.morphology:
         read_card(config.models.morphology, "morphology")

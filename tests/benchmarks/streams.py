@@ -115,7 +115,7 @@ def latency(load, install, server, alerts_per_s):
 
         def timed(batch):
             process(batch)
-            delays_s.extend(time.time() - item.message.timestamp()[1] / 1000 for item in batch)
+            delays_s.extend(time.time() - item.message.timestamp()[1] / 1000 for item in batch.messages)
 
         worker._process = timed
         with patch.object(metrics.TAG_DELAY_SECONDS, "observe", tag_delays_s.append), measured() as cost:

@@ -6,6 +6,7 @@ import os
 import random
 import re
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -30,14 +31,16 @@ STEPS = {
     "publish": (Publisher, "deliver"),
     "clear": (Store, "finish"),
     "commit": (Consumers, "commit"),
-    "redis round trip": (Store, "pipelined"),
+    "redis round trip": (Store, "_round_trip"),
     "produce": (Publisher, "_produce"),
 }
 POLL_INTERVAL_S = 6
 
+_batch = threading.local()  # neither an idle loop nor the health checks come to harm
+
 # A new worker is forked from a process that has done the slow imports.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests.faults.victim", "tensorflow", "keras"])
+_CONTEXT.set_forkserver_preload(["tests.faults.victim", "rochelobe.models.morphology.classify", "lightgbm"])
 
 
 class Victim:
@@ -73,7 +76,7 @@ class Victim:
 
 def _main(config_path, inbox, log_path, commits_early):
     os.dup2(os.open(log_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
-    step, poll = worker.Worker.step, Consumers.poll
+    step, process = worker.Worker.step, worker.Worker._process
 
     def step_after_orders(self):
         if inbox.poll():
@@ -82,15 +85,18 @@ def _main(config_path, inbox, log_path, commits_early):
             inbox.send("armed")
         return step(self)
 
-    def poll_and_commit(self):
-        if batch := poll(self):
-            self.commit(batch)
+    def process_in_harms_way(self, batch):
+        if commits_early:
+            self._mark(batch)
+            self._consumers.commit(batch)
             time.sleep(0.6)  # for the commit to reach Kafka
-        return batch
+        _batch.is_in_hand = bool(batch.messages)
+        try:
+            process(self, batch)
+        finally:
+            _batch.is_in_hand = False
 
-    worker.Worker.step = step_after_orders
-    if commits_early:
-        Consumers.poll = poll_and_commit
+    worker.Worker.step, worker.Worker._process = step_after_orders, process_in_harms_way
     run(config_path)
 
 
@@ -100,7 +106,8 @@ def _once(step, act, skip=0):
     real, calls = getattr(owner, name), itertools.count()
 
     def replacement(*arguments):
-        if next(calls) != skip:  # also afterwards: a step that is retried in an outage still holds this function
+        # Also afterwards: a step that is retried in an outage still holds this function.
+        if not getattr(_batch, "is_in_hand", False) or next(calls) != skip:
             return real(*arguments)
         setattr(owner, name, real)
         return act(lambda: real(*arguments))

@@ -15,9 +15,10 @@ from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, C
 from more_itertools import constrained_batches
 
 from rochelobe.broker.config import load_config
-from rochelobe.broker.kafka.clients import MAX_KAFKA_MESSAGE_BYTES, create_topics, lag, observer
+from rochelobe.broker.kafka.clients import MAX_KAFKA_MESSAGE_BYTES, create_topics, observer
+from rochelobe.broker.kafka.cluster import Cluster
 from rochelobe.broker.kafka.subscriber import read_topics
-from rochelobe.broker.state.entries import HISTORY
+from rochelobe.broker.state.entries import HISTORY, OUTBURSTS
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.worker import Worker
 from rochelobe.schemas.tags import decode_tag
@@ -101,11 +102,7 @@ class Installation:
         work_through(worker, len(values))
 
     def lag(self):
-        behind = 0
-        for source in self.config.sources:
-            with observer(source.kafka) as consumer:
-                behind += lag(consumer, source)
-        return behind
+        return sum(Cluster(source.kafka).lag(source) for source in self.config.sources)
 
     def messages(self, topic):
         with observer(self.config.kafka) as consumer:
@@ -123,7 +120,8 @@ class Installation:
 
     def entries(self):
         with closing(Store(self.config)) as store:
-            return {entry.key.identity: entry for entry in store.load(list(filter(None, store.scan())))}
+            found = store.load(list(filter(None, store.scan())))
+        return {entry.key.identity + " outbursts" * (entry.key.kind == OUTBURSTS): entry for entry in found}
 
     def histories(self):
         return {name: entry.fields[HISTORY] for name, entry in self.entries().items() if HISTORY in entry.fields}

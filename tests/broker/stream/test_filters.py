@@ -51,7 +51,7 @@ def test_growing_into_a_filter_or_out_of_it_is_a_revision():
     entry, history, routes = Entry(Key("star", "ZTF", "x"), {}), read_one(ztf_message()).history(), []
     for label, chance in [("detached", p) for p in (0.6, 0.7, 0.95, 0.99)] + [("undecided", 0), ("detached", 0.5)]:
         verdict = MorphologyVerdict(object_id="x", label=label, probabilities={label: chance})
-        change = tagger.change(entry, after_search(entry.decision, history, verdict), verdict, Cause("1", False))
+        change = tagger.change(entry, after_search(entry.decision, history, verdict, False), verdict, Cause("1", False))
         entry = Entry(entry.key, entry.fields | change)
         routes.append(entry.decision.revision)
     assert routes == [1, 1, 2, 2, 2, 3]

@@ -81,8 +81,8 @@ def test_the_sky_index_has_no_seams(redis_server, ra_deg, dec_deg, angle_deg):
         [angle_deg] * 2 * units.deg, [2.9, 3.1] * units.arcsec
     )
     with closing(Store(config)) as store:
-        index = SkyIndex(store)
-        index.add(dict(zip((inside, outside), direction(placed.ra.deg, placed.dec.deg), strict=True)))
+        index = SkyIndex(store, expiry_days=1)
+        index.add(dict(zip((inside, outside), direction(placed.ra.deg, placed.dec.deg), strict=True)), for_good=False)
         found = index.near("spectrum", {star: direction(ra_deg, dec_deg)}, 3)[star]
     assert found[inside] == pytest.approx(2.9, abs=0.01)
     assert outside not in found

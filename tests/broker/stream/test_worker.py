@@ -140,11 +140,14 @@ def test_two_clusters_one_behind_scram_and_a_new_nightly_topic(apache_kafka, sit
 def test_a_stream_that_cannot_log_in_fails_the_health_check(apache_kafka, install):
     refused = {"bootstrap.servers": f"127.0.0.1:{apache_kafka.sasl_port}", "security.protocol": "SASL_PLAINTEXT"}
     login = {"sasl": {"mechanism": "SCRAM-SHA-512", "username": SCRAM_USER, "password": "wrong"}, "group.id": "us"}
-    quick, port = {"statistics.interval.ms": 300}, free_port()
-    streams = [{"name": "survey", "topics": ["alerts"], "kafka": refused | login | quick}]
-    with install(streams=streams, kafka=quick, monitoring={"port": port}).worker() as worker:
+    port = free_port()
+    streams = [{"name": "survey", "topics": ["alerts"], "kafka": refused | login}]
+    with install(streams=streams, monitoring={"port": port}).worker() as worker:
         wait_for(
-            lambda: worker.step() or httpx.get(f"http://127.0.0.1:{port}/health").text.endswith("streams survey\n")
+            lambda: (
+                worker.step()
+                or httpx.get(f"http://127.0.0.1:{port}/health").text.startswith("the stream survey: Kafka")
+            )
         )
         assert httpx.get(f"http://127.0.0.1:{port}/health").status_code == 503
         assert httpx.get(f"http://127.0.0.1:{port}/alive").status_code == 200
