@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from rochelobe.broker.archives.offline import Refuse
 from rochelobe.broker.display.flat_columns import COLUMNS
 from rochelobe.broker.display.printing import FORMULA_STARTS
 from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.light_curve import MJD_ZERO_JD, TimeSystem
 from rochelobe.schemas.measures import GEOMETRY_NAMES
 from rochelobe.schemas.rows import Row
 from rochelobe.schemas.tables.frames import numbers, read_frame, texts
@@ -45,6 +46,10 @@ def read_saved(name: str, data: bytes, fields: Collection[str], refuse: Refuse) 
         for place, row in rows:
             if isinstance(row, str):
                 refuse(f"{name}, {place}", row)
+            elif (row.get("primary_minimum_jd") or MJD_ZERO_JD) < MJD_ZERO_JD:
+                refuse(f"{name}, {place}", "its primary_minimum_jd is not a whole Julian date, like 2460000.5")
+            elif row.get("time_system") not in (None, *get_args(TimeSystem)):
+                refuse(f"{name}, {place}", f"its time_system is none of {', '.join(get_args(TimeSystem))}")
             else:
                 yield row
     except (UnreadableError, UnicodeError) as error:

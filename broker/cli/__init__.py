@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from rochelobe.broker.cli import classify, demo, explain, operate, plan, retrain_cv, retrain_morphology, serve, tail
+from rochelobe.broker.cli import (
+    classify,
+    demo,
+    explain,
+    operate,
+    plan,
+    retrain_cv,
+    retrain_morphology,
+    retrain_outbursts,
+    serve,
+    tail,
+)
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.text import printable
 
@@ -26,6 +37,7 @@ app.add_typer(operate.dead_letters, name="dead-letters")
 retrain = typer.Typer(no_args_is_help=True, help="Train, compare and promote models.")
 retrain.add_typer(retrain_morphology.app)
 retrain.add_typer(retrain_cv.app)
+retrain.add_typer(retrain_outbursts.app)
 app.add_typer(retrain, name="retrain")
 
 

@@ -31,6 +31,7 @@ def classify(
     rubin_schemas: options.RubinSchemasOption = None,
     morphology_model: Annotated[Path | None, typer.Option(help="A model folder to use for light curves.")] = None,
     cv_model: Annotated[Path | None, typer.Option(help="A model folder to use for spectra.")] = None,
+    outburst_model: Annotated[Path | None, typer.Option(help="A model folder to use for outbursts.")] = None,
     period_range: options.PeriodRangeOption = None,
     only: options.OnlyOption = None,
     classes: options.ClassOption = None,
@@ -51,8 +52,8 @@ def classify(
 
     sources = options.choose_sources(paths, pause, only, classes, min_snr)
     refusals = options.Refusals()
-    verdicts = classify_files(sources, Options(morphology_model, cv_model, rubin_schemas, jobs, period_range), refusals)
-    rows = marked(map(as_row, verdicts), cross_match, rule)
+    settings = Options(morphology_model, cv_model, rubin_schemas, jobs, period_range, outburst_model)
+    rows = marked(map(as_row, classify_files(sources, settings, refusals)), cross_match, rule)
     extra_columns = []
     if cross_match:
         rows = ({**row, "known_as": known_as(row)} for row in rows)
@@ -71,6 +72,8 @@ def classify(
         take = table.add if output else printer(output_format, extra_columns)
         for row in sorted(rows, key=lambda row: -(_chance_of_a_tag(row) or 0)) if candidates else rows:
             take(row)
+        if output and not len(table):
+            refusals.exit_if_any()  # a mistyped name must not empty yesterday's file
     if output:
         options.say(f"Wrote {len(table):,} verdicts to {output}")
     refusals.exit_if_any()

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from rochelobe.schemas.rows import Row
 
 _YEARS = range(1900, 2200)
+
+_limit = partial(typer.Option, metavar="", rich_help_panel="What can be watched")
 
 
 def parse_date(text: str) -> date:
@@ -52,14 +55,14 @@ def plan(
     servers: options.ServersOption = None,
     topic: options.TopicOption = None,
     timezone: Annotated[str | None, typer.Option(show_default="the site's", help="Europe/Prague or +02:00.")] = None,
-    min_altitude: Annotated[float, typer.Option(min=-90, max=90, help="Of the star, in degrees.")] = 30,
-    max_sun_altitude: Annotated[float, typer.Option(min=-90, max=90, help="What counts as dark, in degrees.")] = -12,
-    min_moon_distance: Annotated[float, typer.Option(min=0, max=180, help="While it is up, in degrees.")] = 0,
+    min_altitude: Annotated[float, _limit(min=-90, max=90, help="Of the star, in degrees.")] = 30,
+    max_sun_altitude: Annotated[float, _limit(min=-90, max=90, help="What counts as dark, in degrees.")] = -12,
+    min_moon_distance: Annotated[float, _limit(min=0, max=180, help="In degrees, while it is up.")] = 0,
     max_error: Annotated[
-        float | None, typer.Option(min=0, show_default="a quarter of the period", help="Of the time, in minutes.")
+        float | None, _limit(min=0, show_default="a quarter of the period", help="Of the time, in minutes.")
     ] = None,
-    whole: Annotated[bool, typer.Option("--whole", help="Only eclipses that are seen from ingress to egress.")] = False,
-    secondary: Annotated[bool, typer.Option(help="List secondary eclipses too.")] = True,
+    whole: Annotated[bool, _limit("--whole", help="Only eclipses that are seen from ingress to egress.")] = False,
+    secondary: Annotated[bool, _limit(help="List secondary eclipses too.")] = True,
     output_format: options.FormatOption = Format.table,
     output: options.OutputOption = None,
     plot: Annotated[Path | None, typer.Option(help="Also draw the night, as .png, .pdf or .svg.")] = None,

@@ -7,6 +7,7 @@ import sys
 
 import pandas as pd
 import pytest
+from astropy.table import Table
 from typer.testing import CliRunner
 
 from rochelobe.broker.cli import app
@@ -16,6 +17,7 @@ from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.alerts import simulated_alerts, simulated_spectrum, ztf_message, ztf_row
 from tests.support.archives import tarball
 from tests.support.installation import rochelobe
+from tests.support.tags import dwarf_nova, spectrum, star
 
 
 def classify(*arguments):
@@ -125,3 +127,69 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, output_format
     (path := tmp_path / "star.csv").write_text("object_id,mjd,mag\nζ Phe,60000,4.0\n", encoding="utf-8")
     done = rochelobe("classify", path, "--format", output_format, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
     assert (done.returncode, r"\u03b6 Phe" in done.stdout) == (0, True)
+
+
+@pytest.fixture
+def found(monkeypatch):
+    """Lets a test say which verdicts its files give."""
+    monkeypatch.setattr("rochelobe.broker.archives.offline.classify_files", lambda *_: iter(verdicts))
+    verdicts = []
+    return verdicts
+
+
+def ids(*arguments):
+    return [row.get("object_id") or row["spectrum_id"] for row in rows(classify(".", "--format", "jsonl", *arguments))]
+
+
+def test_a_star_with_outbursts_is_a_cv_candidate(found):
+    found += [star("plain", "not_eclipsing"), star("binary"), dwarf_nova("nova"), dwarf_nova("both", "detached", 0.99)]
+    assert ids("--candidates") == ["both", "nova", "binary"]
+    assert ids("--label", "cv_candidate") == ids("--kind", "outburst") == ["nova", "both"]
+    *_, nova, both = classify(".").stdout.splitlines()
+    assert nova.split()[:4] == ["nova", "cv_candidate", "0.95", "not_eclipsing,"]
+    assert ("also cv_candidate (0.99)" in both, "4 outbursts, in outburst" in both) == (True, True)
+
+
+def test_the_table_tells_of_rows_left_out_and_of_another_period(found, tmp_path):
+    found += [star(n_rows_left_out=7)]
+    (tmp_path / "far.csv").write_text("ra,dec\n0,0\n")
+    (tmp_path / "vsx.csv").write_text("name,ra,dec,type,period\nV1,150,20.002,EW,0.625\n")
+    catalogues = ("--catalogue", tmp_path / "far.csv", "--catalogue", tmp_path / "vsx.csv")
+    assert classify(".", *catalogues).stdout.endswith("7 rows left out, new\n")
+    wider = classify(".", *catalogues, "--match-radius", 8).stdout
+    assert wider.endswith("known as V1 (EW), but vsx has a period of 0.625 d, half of ours\n")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *("--min-probability 0.8", "--min-period 1", "--max-period 2", "--min-mag 15", "--max-mag 17"),
+        *("--ra 350 160", "--dec 0 30", "--cone 150 21 1.5", "--geometry mass_ratio=:0.3", "--kind morphology"),
+    ],
+)
+def test_each_option_selects(found, options):
+    geometry = {"mass_ratio": {"value": 0.2, "low": 0.1, "high": 0.4}}
+    found += [star("chosen", geometry=geometry), spectrum(ra_deg=200.0)]
+    assert ids(*options.split()) == ["chosen"]
+
+
+@pytest.mark.parametrize(
+    "options", ["--new", "--min-mag 17 --max-mag 15", "--dec 0 91", "--geometry q=0:1", "--geometry fillout=a:"]
+)
+def test_a_selection_that_makes_no_sense_is_refused(options):
+    result = classify("absent.csv", *options.split())
+    assert (result.exit_code, options.split()[0] in result.stderr) == (2, True)
+
+
+def test_an_archive_search_can_list_one_row_a_star(found, tmp_path):
+    found += [spectrum("weak"), spectrum("best", chance=0.9, ra_deg=30.0005), spectrum("quiet", "not_cv")]
+    found += [spectrum("other", chance=0.7, ra_deg=31.0), spectrum("nowhere", ra_deg=None, dec_deg=None)]
+    classify(".", "--candidates", "--one-per-star", "-o", path := tmp_path / "found.parquet")
+    table = Table.read(path)
+    assert table["spectrum_id"].tolist() == ["best", "other", "nowhere"]
+    assert tuple(table["n_spectra", "n_cv_spectra", "other_spectrum_ids"][0]) == (3, 2, "weak, quiet")
+
+
+def test_a_mistyped_input_does_not_empty_the_output(tmp_path):
+    (kept := tmp_path / "verdicts.csv").write_text("yesterday")
+    assert (classify(tmp_path / "absent.csv", "-o", kept).exit_code, kept.read_text()) == (1, "yesterday")

@@ -259,10 +259,13 @@ def test_a_bad_line_costs_only_itself(tmp_path):
     path.write_text(path.read_text() + '{"tag_id": "cut')
     (tmp_path / "own.csv").write_text(
         "Object ID;RA deg;Dec deg;Period days;Primary minimum JD\nmine;150;20;0,2;2460250,25\nbad;150;20;x;2460250\n"
+        "short;150;20;0,2;60250,25\n"
     )
     result = run(*SITE, "-f", tmp_path)
     assert {line.split()[0] for line in result.stdout.splitlines()[1:]} == {"ZTF00star", "mine"}
-    assert all(f"{place}: it" in result.stderr for place in ("jsonl, line 2", "line 3", "line 4", "csv, line 3"))
+    assert all(
+        f"{place}: it" in result.stderr for place in ("jsonl, line 2", "line 3", "line 4", "csv, line 3", "csv, line 4")
+    )
     assert result.exit_code == 1
 
 

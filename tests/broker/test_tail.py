@@ -27,7 +27,7 @@ from rochelobe.broker.local_services import embedded_kafka
 from rochelobe.filters.tag_filters import Rule
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.rows import is_withdrawn
-from tests.support.tags import CAUSE, pair, publish, spectrum, star, tag
+from tests.support.tags import CAUSE, outburst, pair, publish, spectrum, star, tag
 
 RUBIN_ID = "0170032882292621441"
 
@@ -238,3 +238,32 @@ def test_the_subscribers_in_the_docs_run(site, page, expected):
             assert [process.stdout.readline().split()[:2] for _ in expected] == expected
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("suffix", [".vot", ".parquet", ".ecsv"])
+def test_the_fields_that_have_parts_are_flat_columns_with_units(tmp_path, suffix):
+    near = {"catalogue": "a", "name": "V1\x1b", "type": "EA", "period_days": None, "separation_arcsec": 0.5}
+    known = [near | {"period_agrees": None}, near | {"name": "V2", "period_days": 2.5, "period_agrees": False}]
+    geometry = {"inclination_deg": {"value": 85.0, "low": 83.0, "high": 88.0}}
+    with table_file(path := tmp_path / f"tags{suffix}") as file:
+        for verdict in (star(known=known, geometry=geometry), outburst(known=[]), spectrum(), pair()):
+            file.add(tag(verdict))
+    table = Table.read(path)
+    expected = {
+        "kind": ["morphology", "outburst", "cv", "eclipsing_cv"],
+        "is_new": [False, True, None, None],
+        "known_as": ["V1\\x1b", None, None, None],
+        "known_period_agrees": [False, None, None, None],
+        "inclination_deg_low": [83, None, None, None],
+        "n_outbursts": [None, 4, None, None],
+        "line_equivalent_width_angstrom": [None, None, -60, None],
+    }
+    assert cells(table[list(expected)]) == expected
+    measures = ("inclination_deg_low", "outburst_spacing_days", "line_width_km_s", "line_equivalent_width_angstrom")
+    assert [table[name].unit for name in measures] == ["deg", "d", "km/s", "Angstrom"]
+
+
+def test_a_subscriber_can_bring_a_catalogue_of_their_own(published, tmp_path):
+    (path := tmp_path / "mine.csv").write_text("name,ra,dec\nV1,150,20\n")
+    assert shown(published, "--new", "--catalogue", path) == [("c", 1, False)]
+    assert "give --catalogue" in tail(published, "--new").stderr
