@@ -1,4 +1,4 @@
-"""Passbands, each taken as one wavelength, and the limb darkening in them."""
+"""Passbands, each known by its mean wavelength, and the limb darkening in them."""
 
 import numpy as np
 

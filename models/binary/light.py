@@ -5,7 +5,6 @@ from math import asin, cos, radians, sin, sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rochelobe.models.binary.bands import limb_darkening
 from rochelobe.models.binary.surfaces import shine
 from rochelobe.models.binary.system import Spot, System
 from rochelobe.schemas.arrays import Floats
@@ -62,11 +61,10 @@ def _flux(system: System, angle: Floats, wavelength_nm: ArrayLike) -> Floats:
     views[:, 1], views[:, 2] = sin(inclination) * np.cos(angle), -sin(inclination) * np.sin(angle)
     t_k, radii = (system.t1_k, system.t2_k), (system.radius1, system.radius2)
     stars = np.array(list(zip(t_k, radii, system.gravity_darkening, system.albedos, strict=True)), float)
-    limb = np.minimum(system.limb_darkening_scale * limb_darkening(stars[:, 0], wavelengths), 1.0)
     spots = np.array([_spot_row(spot) for spot in system.spots], float).reshape(-1, 6)
     order, flux = views[:, 0].argsort(), np.empty((len(wavelengths), len(angle)))
     q, fillout = float(system.mass_ratio), float(system.fillout)
-    flux[:, order] = shine(stars, q, fillout, spots, limb, wavelengths, views[order])
+    flux[:, order] = shine(stars, q, fillout, spots, system.limb_darkening(wavelengths), wavelengths, views[order])
     return flux
 
 

@@ -17,11 +17,13 @@ from rochelobe.schemas.arrays import Floats
 P = ParamSpec("P")
 R = TypeVar("R")
 
-RINGS = 20  # about the line of centres, which makes some 500 elements a star
+RINGS = 26  # about the line of centres, which makes some 860 elements a star
+CROWDING = 0.6
 X, Y, Z, NX, NY, NZ, AREA, SIZE, GLOW, HEAT = range(10)  # the last two are its own and the received flux, as T^4
 T_K, RADIUS, GRAVITY_DARKENING, ALBEDO = range(4)
 SPOT_STAR, SPOT_X, SPOT_Y, SPOT_Z, SPOT_RADIUS, SPOT_RATIO = range(6)
 HC_OVER_K_NM = 1.438777e7
+BAND_SPREAD = 0.08  # the standard deviation of a passband's wavelengths, over their mean
 BOLOMETRIC_LIMB_DARKENING = 0.5
 MAX_STALE_TIDE = 2e-4  # an eccentric pair is rebuilt when (radius / separation)^2 has changed by this much
 
@@ -97,12 +99,14 @@ def _mesh(q: float, separation: float, level: float, neck: float, in_contact: bo
     tall = _neck_radius(neck, 0.0, 1.0, q, level) if in_contact else 1e-9
     index, reach, volume = 0, 0.0, 0.0
     for ring in range(RINGS):
-        turn = pi / 2 / counts[ring]
+        turn, middle, width = pi / 2 / counts[ring], (ring + 0.5) / RINGS, 1 / RINGS
+        if in_contact:  # seen from the centre the neck is foreshortened, so the rings crowd towards it
+            width *= 1 - CROWDING * (1 - middle) * (1 - 3 * middle)
+            middle *= 1 - CROWDING * (1 - middle) ** 2
         for place in range(counts[ring]):
             across, up = cos(turn * (place + 0.5)), sin(turn * (place + 0.5))
             opening = atan(1 / (neck * sqrt((across / wide) ** 2 + (up / tall) ** 2)))
-            step = (pi - opening) / RINGS
-            x = cos(opening + step * (ring + 0.5))
+            step, x = (pi - opening) * width, cos(opening + (pi - opening) * middle)
             sideways = sqrt(1 - x * x)
             y, z = sideways * across, sideways * up
             r = _distance_to_surface(x, y, z, q, separation, level, polar_radius)
@@ -134,6 +138,22 @@ def surface(q: float, separation: float, radius: float, fillout: float) -> Surfa
             break
         level = max(inner, level + miss * (1 / radius - 2 / 3 * (1 + q) * radius**2))
     return star
+
+
+@_compiled
+def equator(star: Surface, angles: Floats) -> Floats:
+    """The distance to the surface, or to the plane of the neck, at these angles from the companion."""
+    radii = np.empty(len(angles))
+    for i in range(len(angles)):
+        x, y = cos(angles[i]), sin(angles[i])
+        if (
+            x * star.reach * 1.2 > star.neck
+            and potential(star.neck, star.neck * y / x, 0.0, star.q, star.separation)[0] >= star.level - 1e-9
+        ):
+            radii[i] = star.neck / x
+        else:
+            radii[i] = _distance_to_surface(x, y, 0.0, star.q, star.separation, star.level, star.polar_radius)
+    return radii
 
 
 @_compiled
@@ -176,6 +196,13 @@ def _irradiate(star: Surface, source: Surface, albedo: float) -> None:
 
 
 @_compiled
+def _black_body(t_k: float, wavelength_nm: float) -> float:
+    """Averaged over a broad band: a cool star shines mostly through its red side."""
+    blue, red, steepness = 1 / (1 - BAND_SPREAD), 1 / (1 + BAND_SPREAD), HC_OVER_K_NM / (wavelength_nm * t_k)
+    return blue**5 / (exp(steepness * blue) - 1) + red**5 / (exp(steepness * red) - 1)
+
+
+@_compiled
 def _shine(elements: Floats, spots: Floats, number: int, wavelength_nm: Floats) -> Floats:
     """Each element's area times its normal intensity, a row for each wavelength. Spots leave the star's power whole."""
     count = elements.shape[1]
@@ -199,7 +226,7 @@ def _shine(elements: Floats, spots: Floats, number: int, wavelength_nm: Floats) 
             if part > 0:
                 t_k = sqrt(sqrt(elements[GLOW, i] * dimmed * plain / spotted + elements[HEAT, i]))
                 for band in range(len(wavelength_nm)):
-                    light[band, i] += part * elements[AREA, i] / (exp(HC_OVER_K_NM / (wavelength_nm[band] * t_k)) - 1)
+                    light[band, i] += part * elements[AREA, i] * _black_body(t_k, wavelength_nm[band])
     return light
 
 

@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from rochelobe.models.binary.bands import limb_darkening
 from rochelobe.models.binary.surfaces import Surface, surface
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
 CONVECTIVE_BELOW_K = 7200.0
+ONE_DAY_ORBIT_RSUN = 4.208  # the semi-major axis for one solar mass
 
 
 def lobe_radius(own_over_other_mass: float) -> float:
@@ -49,7 +51,7 @@ class System:
     albedo_scale: float = 1.0
 
     def __post_init__(self) -> None:
-        if not min(self.mass_ratio, self.t1_k, self.t2_k, self.radius1, self.radius2) > 0:
+        if not all(value > 0 for value in (self.mass_ratio, self.t1_k, self.t2_k, self.radius1, self.radius2)):
             raise ValueError(f"the mass ratio, temperatures and radii must be positive: {self}")
         if not (0 <= self.fillout <= 1 and 0 <= self.eccentricity < 1 and 0 <= self.third_light < 1):
             raise ValueError(f"the fill-out, eccentricity and third light must be between 0 and 1: {self}")
@@ -89,6 +91,11 @@ class System:
     @property
     def albedos(self) -> tuple[float, ...]:
         return tuple(min(1.0, self.albedo_scale * (0.5 if cool else 1.0)) for cool in self._convective)
+
+    def limb_darkening(self, wavelength_nm: Floats) -> Floats:
+        """Coefficients of the linear law, a row for each star."""
+        usual = limb_darkening(np.array([self.t1_k, self.t2_k]), wavelength_nm)
+        return np.minimum(self.limb_darkening_scale * usual, 1.0)
 
     @property
     def _convective(self) -> tuple[bool, bool]:

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from rochelobe.models.binary.system import CONVECTIVE_BELOW_K, Spot, System
+from rochelobe.models.binary.system import CONVECTIVE_BELOW_K, ONE_DAY_ORBIT_RSUN, Spot, System
 from rochelobe.models.simulation.star import log_uniform
 
-ONE_DAY_ORBIT_RSUN = 4.208  # the semi-major axis for one solar mass
 MAX_DETACHED_LOBE_FRACTION = 0.95
 THIRD_LIGHT_SHARE = 0.35
 MAX_THIRD_LIGHT = 0.5

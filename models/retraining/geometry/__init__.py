@@ -1,0 +1,1 @@
+"""Training the network that estimates a binary's geometry."""
