@@ -4,6 +4,7 @@ import bz2
 import io
 import lzma
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,14 +19,8 @@ MAX_INFLATED_BYTES = 128 << 20
 MAX_INFLATION = 20  # a batch is bounded by its size on the wire, so this bounds its memory
 ALWAYS_ALLOWED_BYTES = 256 << 10
 
-_SYNC = {"type": "fixed", "name": "sync", "size": 16}
-_HEADER = fastavro.parse_schema(
-    {
-        "type": "record",
-        "name": "header",
-        "fields": [{"name": "meta", "type": {"type": "map", "values": "bytes"}}, {"name": "sync", "type": _SYNC}],
-    }
-)
+_SYNC_BYTES = 16
+_META = fastavro.parse_schema({"type": "map", "values": "bytes"})
 _BLOCK = fastavro.parse_schema(
     {
         "type": "record",
@@ -33,11 +28,14 @@ _BLOCK = fastavro.parse_schema(
         "fields": [
             {"name": "count", "type": "long"},
             {"name": "data", "type": "bytes"},
-            {"name": "sync", "type": _SYNC},
+            {"name": "sync", "type": {"type": "fixed", "name": "sync", "size": _SYNC_BYTES}},
         ],
     }
 )
 _SNAPPY_CHECKSUM_BYTES = _LZ4_SIZE_BYTES = 4
+_MAX_REMEMBERED_BYTES = 1 << 20
+
+_recent_headers: deque[tuple[bytes, dict[str, bytes]]] = deque(maxlen=8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,15 +74,29 @@ def split_blocks(container: bytes) -> Iterator[bytes]:
 
 def _raw_blocks(container: bytes) -> Iterator[tuple[dict[str, bytes], dict[str, Any], slice]]:
     stream = io.BytesIO(container)
-    stream.seek(len(MAGIC))
-    header = _read(stream, _HEADER)
+    meta = _read_meta(container, stream)
+    if len(sync := stream.read(_SYNC_BYTES)) < _SYNC_BYTES:
+        raise UnreadableError("the Avro container is truncated")
     if stream.tell() == len(container):
         raise UnreadableError("the Avro container holds no records")
     while (start := stream.tell()) < len(container):
         block = _read(stream, _BLOCK)
-        if block["sync"] != header["sync"] or block["count"] < 0:
+        if block["sync"] != sync or block["count"] < 0:
             raise UnreadableError("the Avro container is garbled: a block does not end in its marker")
-        yield header["meta"], block, slice(start, stream.tell())
+        yield meta, block, slice(start, stream.tell())
+
+
+def _read_meta(container: bytes, stream: io.BytesIO) -> dict[str, bytes]:
+    """A stream repeats its schema in every message. Comparing those 25 kB costs far less than hashing them."""
+    for header, meta in tuple(_recent_headers):
+        if container.startswith(header):
+            stream.seek(len(header))
+            return meta
+    stream.seek(len(MAGIC))
+    meta = _read(stream, _META)
+    if stream.tell() < _MAX_REMEMBERED_BYTES:
+        _recent_headers.appendleft((container[: stream.tell()], meta))
+    return meta
 
 
 def _read(stream: io.BytesIO, schema: Any) -> Any:
