@@ -26,7 +26,7 @@ class ReplayProgress:
                 CREATE TABLE IF NOT EXISTS delivered (digest BLOB PRIMARY KEY) WITHOUT ROWID;"""
             )
         except (OSError, sqlite3.Error) as error:
-            raise RochelobeError(f"cannot keep progress in {path}: {error}") from error
+            raise RochelobeError(f"cannot keep progress in {path} ({error}): give another --progress-file") from error
 
     def close(self) -> None:
         self._database.close()

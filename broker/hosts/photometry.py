@@ -11,6 +11,11 @@ from rochelobe.schemas.verdicts import MorphologyVerdict
 
 # By the field that holds each survey's time.
 _FIELDS = {"jd": ztf.WANTED.columns, "midpointMjdTai": (*rubin.WANTED.columns, "diaForcedSourceId")}
+_NOTHING = "it has no ZTF or Rubin photometry"
+_NO_TOTAL = (
+    "its Rubin photometry has no scienceFlux, so the total flux is unknown; "
+    "AMPEL drops that field unless the `fields` of its LSSTDataPointShaper keep it"
+)
 
 
 def load_morphology_model(model: str | None) -> None:
@@ -29,8 +34,9 @@ def classify_photometry(object_id: str, points: Iterable[Mapping[str, Any]], mod
         for time, fields in _FIELDS.items()
         if (rows := [point for point in points if point.get(time) is not None])
     ]
+    usable = [table for table in tables if "jd" in table or any(table["scienceFlux"])]
     return max(
-        classify_light_curves(tables, model),
+        classify_light_curves(usable, model),
         key=lambda verdict: (verdict.label != "undecided", verdict.n_detections),
-        default=MorphologyVerdict(object_id=object_id, label="undecided", reason="it has no ZTF or Rubin photometry"),
+        default=MorphologyVerdict(object_id=object_id, label="undecided", reason=_NO_TOTAL if tables else _NOTHING),
     )

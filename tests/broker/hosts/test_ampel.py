@@ -40,6 +40,13 @@ def test_a_short_history_gets_a_reason_and_no_tag(length, reason):
     assert reason in result.body["reason"]
 
 
+def test_ampels_default_fields_are_told_what_they_lack():
+    kept = ("band", "dec", "midpointMjdTai", "psfFlux", "psfFluxErr", "ra")
+    result = process([{name: point.get(name) for name in kept} for point in rubin_points()])
+    assert (result.tag, result.body["label"]) == (None, "undecided")
+    assert "LSSTDataPointShaper" in result.body["reason"]
+
+
 def test_a_wrong_model_folder_stops_the_start(tmp_path):
     with pytest.raises(RochelobeError, match="not a model folder"):
         process([], model=str(tmp_path))
