@@ -1,6 +1,7 @@
 """Fink's Data Transfer: a message's key is only its topic's name, and the schema is the key in a second topic."""
 
 import re
+import threading
 import time
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,9 +9,10 @@ from functools import lru_cache
 from confluent_kafka import Message
 
 from rochelobe.broker.config import Stream
-from rochelobe.broker.kafka.clients import observer, partitions
+from rochelobe.broker.kafka.clients import TIMEOUT_S, observer, partitions
 from rochelobe.broker.kafka.consumers import Received
 from rochelobe.broker.kafka.subscriber import read_topics
+from rochelobe.broker.outage import OutageError
 from rochelobe.schemas.alerts.messages import is_schema
 from rochelobe.schemas.errors import UnreadableError
 
@@ -33,10 +35,10 @@ def key_with_schema(received: Received, streams: Sequence[Stream]) -> bytes | No
         return key
     if (job := key.decode()) not in _found:
         # A dead letter that is re-driven comes from our own cluster, and so needs the stream that first brought it.
-        source = next((stream for stream in (received.source, *streams) if stream.matches(job)), None)
+        source = next((stream for stream in (received.source, *streams) if stream.matches(job)), received.source)
         topic = job + _SCHEMA_ENDING
-        if not source or not (schema := _read_schema(tuple(source.kafka.items()), topic, time.time() // _ASK_AGAIN_S)):
-            raise UnreadableError(f"it is from Fink's Data Transfer, but no stream's cluster has its schema in {topic}")
+        if not (schema := _read_schema(tuple(source.kafka.items()), topic, time.time() // _ASK_AGAIN_S)):
+            raise UnreadableError(f"it is from Fink's Data Transfer, but {topic} is missing or holds no schema")
         _found[job] = schema
     return _found[job]
 
@@ -47,5 +49,13 @@ def _read_schema(settings: tuple[tuple[str, object], ...], topic: str, _period: 
     with observer(dict(settings)) as consumer:
         if not partitions(consumer, topic.__eq__):
             return None
-        keys = (message.key() for message in read_topics(consumer, [topic], "earliest", follow=False))
-        return next(filter(is_schema, keys), None)
+        timer = threading.Timer(TIMEOUT_S, lambda: None)
+        timer.start()
+        try:
+            messages = read_topics(consumer, [topic], "earliest", follow=False, stop=timer.finished)
+            schema = next(filter(is_schema, (message.key() for message in messages)), None)
+            if not schema and timer.finished.is_set():
+                raise OutageError(f"Kafka: {topic} gave no schema within {TIMEOUT_S} s")
+            return schema
+        finally:
+            timer.cancel()

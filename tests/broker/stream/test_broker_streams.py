@@ -32,12 +32,12 @@ from tests.support.installation import work_through
 from tests.support.light_curves import CONTACT, as_alerts, observed
 
 PERIOD_DAYS = 0.37
-STAR = replace(observed(CONTACT, PERIOD_DAYS, epochs=120, span_days=250), ra_deg=150.0, dec_deg=20.0)
+STAR = observed(CONTACT, PERIOD_DAYS, epochs=120, span_days=250)
 RUBIN_KEY = json.dumps(RUBIN_SCHEMA).encode()
 
 
 def ztf_star(name):
-    return ztf_alerts(replace(as_alerts(STAR), object_id=name))
+    return ztf_alerts(replace(as_alerts(STAR), object_id=name, ra_deg=150.0, dec_deg=20.0))
 
 
 def fink_rubin(*alert):
