@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ def nearest(mjd: Floats, others_mjd: Floats) -> Ints:
 def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
     """Many alerts' rows are converted as one table, which costs little more than one alert's."""
     histories = {}
-    for read_epochs, alike in map_reduce(alerts, lambda alert: alert.read_epochs).items():
+    for (read_epochs, _), alike in map_reduce(alerts, attrgetter("read_epochs", "record.column_names")).items():
         epochs = read_epochs(replace(alike[0].record, rows=np.concatenate([alert.record.rows for alert in alike])))
         is_usable = (epochs["time_s"] > 0) & (epochs["time_s"] < (_latest_mjd() - FIRST_MJD) * DAY_S)
         ends = np.append(0, is_usable.cumsum())[np.cumsum([0, *(len(alert.record.rows) for alert in alike)])]

@@ -18,9 +18,10 @@ _ZTF_KINDS = np.array([EpochKind.DETECTED_DIFFERENCE] * 2 + [EpochKind.FORCED_DI
 _HISTORY_NEEDS = ("prv_candidates.jd", "prv_candidates.band", "prv_candidates.psfFlux", "prv_candidates.psfFluxErr")
 
 
+@np.errstate(all="ignore")
 def _read_ztf(record: Record) -> Alert:
     own = record.own_row("candidate")
-    if not (0 < own["magpsf"] < 50 and 0 < abs(own["psfFlux"]) < np.inf):
+    if not (0 < own["magpsf"] < 50 and 1e-30 < abs(own["psfFlux"]) < 1e30):
         raise UnreadableError("the candidate has no valid magpsf and psfFlux, so the unit of its history is unknown")
     # Babamul calls them nJy, but has put ZTF's fluxes on another zero point. The candidate has both flux and magnitude.
     njy = 10.0 ** round(0.4 * (AB_ZERO_POINT_NJY - own["magpsf"]) - np.log10(abs(own["psfFlux"])))
@@ -30,6 +31,7 @@ def _read_ztf(record: Record) -> Alert:
     return replace(ztf.read_alert(record), read_epochs=_ztf_epochs)
 
 
+@np.errstate(all="ignore")
 def _ztf_epochs(record: Record) -> Epochs:
     rows, kind, is_own = record.columns, _ZTF_KINDS[record.table.astype(int)], record.table == 0
     is_limit = kind == EpochKind.LIMIT
@@ -60,12 +62,12 @@ def _read_rubin(record: Record) -> Alert:
 ZTF_LAYOUT = Layout(
     "Babamul's ZTF alert",
     (*ztf.NEEDS, "candidate.psfFlux", *_HISTORY_NEEDS),
-    Wanted(_IDS, _TABLES, (*ztf.WANTED.columns, "band", "psfFlux", "psfFluxErr")),
+    Wanted(_IDS, _TABLES, (*ztf.WANTED.columns, "band", "psfFlux", "psfFluxErr"), texts=("band", "procstatus")),
     _read_ztf,
 )
 RUBIN_LAYOUT = Layout(
     "Babamul's Rubin alert",
     (*_IDS, *(f"candidate.{name}" for name in (*rubin.MEASUREMENT_NEEDS, "psfFlux", "templateFlux")), *_HISTORY_NEEDS),
-    Wanted(_IDS, _TABLES[:3], (*rubin.WANTED.columns, "jd")),
+    Wanted(_IDS, _TABLES[:3], (*rubin.WANTED.columns, "jd"), rubin.WANTED.texts),
     _read_rubin,
 )

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ def pick(alert: dict[str, Any], wanted: Wanted) -> Record:
     rows = [(table, row) for table, name in enumerate(wanted.tables) for row in _rows(alert.get(name))]
     if len(rows) > MAX_ROWS:
         raise UnreadableError(f"the alert has over {MAX_ROWS:,} rows of history")
-    columns = [_column(name, [row.get(name) for _, row in rows]) for name in wanted.columns]
+    columns = [_column(name, [row.get(name) for _, row in rows], name in wanted.texts) for name in wanted.columns]
     return Record(values, wanted.columns, np.column_stack([[table for table, _ in rows], *columns]))
 
 
@@ -47,9 +47,9 @@ def _rows(value: Any) -> Iterator[dict[str, Any]]:
     return (row for row in (value if isinstance(value, list) else [value]) if isinstance(row, dict))
 
 
-def _column(name: str, cells: list[Any]) -> Floats:
+def _column(name: str, cells: list[Any], is_text: bool) -> Floats:
+    convert: Callable[[Any], float] = text_code if is_text else float
     try:
-        numbers = [text_code(cell) if type(cell) is str else math.nan if cell is None else cell for cell in cells]
-        return np.fromiter(numbers, float, len(cells))
-    except (TypeError, ValueError, OverflowError) as error:
-        raise UnreadableError(f"the alert has a {name} that is not a plain value") from error
+        return np.array([math.nan if cell is None else convert(cell) for cell in cells], float)
+    except (TypeError, ValueError, OverflowError, AttributeError) as error:
+        raise UnreadableError(f"the alert has a {name} that is not {'text' if is_text else 'a number'}") from error

@@ -30,6 +30,7 @@ WANTED = Wanted(
         *("scienceFlux", "scienceFluxErr", "psfFlux", "psfFluxErr", "templateFlux", "templateFluxErr"),
         *_FLAGS,
     ),
+    texts=("band",),
 )
 
 

@@ -9,7 +9,6 @@ from rochelobe.schemas.alerts.alert import Alert, Layout, Totals, checked_id, ch
 from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.avro.projection import Record, Wanted, text_code
-from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import BANDS, EpochKind, Epochs, Measurements, measured_kind, pack_epochs
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD, mag_to_njy
 
@@ -30,13 +29,12 @@ WANTED = Wanted(
         *("magpsf", "sigmapsf", "isdiffpos", "diffmaglim"),
         *("forcediffimflux", "forcediffimfluxunc", "magzpsci", "procstatus"),
     ),
+    texts=("isdiffpos", "procstatus"),
 )
 
 
 def read_alert(record: Record) -> Alert:
     own = record.own_row("candidate")
-    if own["isdiffpos"] in (0, 1):
-        raise UnreadableError("it is like a ZTF alert, but its isdiffpos is not text: this layout is not known")
     return Alert(
         survey="ZTF",
         object_id=checked_id(record.values.get("objectId"), "objectId"),

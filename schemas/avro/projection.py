@@ -75,6 +75,7 @@ class Wanted:
     values: Sequence[str]  # single values, exactly: "objectId", "diaSource.diaObjectId"
     tables: Sequence[str] = ()  # top-level fields that hold a record or an array of records
     columns: Sequence[str] = ()  # fields of those records
+    texts: Sequence[str] = ()  # those of the columns that are not numbers
 
     @property
     def names(self) -> list[str]:
@@ -150,13 +151,13 @@ class Projection:
             return
         kind = schema if isinstance(schema, str) else schema["type"]
         if kind in _PRIMITIVES:
-            self._emit(_PRIMITIVES[kind], self._column(path), _NEVER_NULL)
+            self._emit(_PRIMITIVES[kind], self._column(path, kind), _NEVER_NULL)
         elif kind in ("record", "error"):
             self._compile_record(schema, path, depth)
         elif kind in ("array", "map"):
             self._compile_blocks(schema, path, depth)
         elif kind == "enum":
-            symbols = schema["symbols"] if (column := self._column(path)) != _NO_COLUMN else ()
+            symbols = schema["symbols"] if (column := self._column(path, kind)) != _NO_COLUMN else ()
             self._nodes += len(symbols)
             self._emit(_ENUM, column, len(symbols))
             self._steps += [[_SYMBOL, text_code(symbol), 0] for symbol in symbols]
@@ -179,9 +180,12 @@ class Projection:
                 self._emit(_RETURN)
             call[1] = starts[name]
 
-    def _column(self, path: tuple[str, ...]) -> int:
-        wanted = len(path) == 2 and path[0] in self._wanted.tables and path[1] in self._wanted.columns
-        return 1 + self._wanted.columns.index(path[1]) if wanted else _NO_COLUMN
+    def _column(self, path: tuple[str, ...], kind: str) -> int:
+        if len(path) != 2 or path[0] not in self._wanted.tables or path[1] not in self._wanted.columns:
+            return _NO_COLUMN
+        if (kind in ("string", "bytes", "enum")) != (path[1] in self._wanted.texts):
+            raise UnreadableError(f"the Avro schema makes {'.'.join(path)} a {kind}, as no layout that we know does")
+        return 1 + self._wanted.columns.index(path[1])
 
     def _compile_record(self, schema: dict[str, Any], path: tuple[str, ...], depth: int) -> None:
         if len(path) == 1 and path[0] in self._wanted.tables:
@@ -201,7 +205,7 @@ class Projection:
     def _compile_union(self, branches: list[Any], path: tuple[str, ...], depth: int) -> None:
         for null_at, kind in product((0, 1), _PRIMITIVES):
             if len(branches) == 2 and branches[null_at] == "null" and branches[1 - null_at] == kind:
-                self._emit(_PRIMITIVES[kind], self._column(path), _BRANCH_BYTES[null_at])
+                self._emit(_PRIMITIVES[kind], self._column(path, kind), _BRANCH_BYTES[null_at])
                 return
         self._emit(_UNION, len(branches))
         entries = [self._emit(_JUMP) for _ in branches]

@@ -10,7 +10,8 @@ from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import MAX_EPOCHS, EpochKind, History, merge, pack_epochs
 from rochelobe.schemas.light_curve import njy_to_mag
-from tests.support.alerts import read_one, rubin_message, ztf_limit, ztf_message, ztf_row
+from tests.support.alerts import read_one, rubin_message, rubin_row, ztf_limit, ztf_message, ztf_row
+from tests.support.brokers import babamul_rubin
 
 # Few days and values, so that rivals for one epoch are common.
 days, bands = st.integers(0, 5), st.sampled_from([1, 2])
@@ -41,7 +42,9 @@ def test_measurements_are_counted_without_building_the_curve(history):
 
 @given(st.lists(st.builds(ztf_message, detections, st.lists(rows | st.just(ztf_row(fid=9)), max_size=4)), max_size=5))
 def test_alerts_read_together_give_what_each_gives_alone(messages):
-    alerts = [read_one(message) for message in [*messages, rubin_message()]]
+    alerts = [
+        read_one(message) for message in [*messages, rubin_message(), babamul_rubin(rubin_row(psfFluxErr=9.0), [], [])]
+    ]
     together = read_histories(alerts)
     assert [together[alert].to_bytes() for alert in alerts] == [alert.history().to_bytes() for alert in alerts]
 

@@ -37,6 +37,7 @@ from tests.support.alerts import (
     ztf_message,
     ztf_row,
 )
+from tests.support.brokers import babamul_rubin, babamul_ztf
 
 
 def container(schema, records, codec="null", **options):
@@ -175,7 +176,9 @@ def test_the_projection_reads_what_fastavro_wrote(unwanted, union, data):
     schema = {"type": "record", "name": "top", "fields": top}
     rows = data.draw(st.lists(st.fixed_dictionaries({"skipped": unwanted[1], "cell": cells}), max_size=4))
     written = schemaless(schema, {"rows": rows, "id": 2**63 - 1, "padding": bytes(200)})
-    record, end = projection(schema, Wanted(["id"], ["rows"], ["cell"])).read(written, 0)
+    record, end = projection(schema, Wanted(["id"], ["rows"], ["cell"], ["cell"] * ("string" in union))).read(
+        written, 0
+    )
     assert (end, record.values) == (len(written), {"id": 2**63 - 1})
     np.testing.assert_array_equal(record.columns["cell"], [as_cell(row["cell"]) for row in rows])
 
@@ -283,6 +286,8 @@ _SAMPLES = [
     rubin_message(history=[rubin_row(-1)], forced=[rubin_row(-2)]),
     container(RUBIN_SCHEMA, [{"diaSource": rubin_row()}], "snappy", sync_marker=bytes(16)),
     encode_spectrum(_SPECTRUM),
+    babamul_ztf({"objectId": "a", "candid": 1, "candidate": ztf_row(), "prv_candidates": [ztf_row(-2), ztf_limit(-1)]}),
+    babamul_rubin(rubin_row(psfFluxErr=50.0), [], [rubin_row(-day, psfFluxErr=50.0) for day in range(1, 8)]),
 ]
 
 
