@@ -93,10 +93,10 @@ def _read_meta(container: bytes, stream: io.BytesIO) -> dict[str, bytes]:
             stream.seek(len(header))
             return meta
     stream.seek(len(MAGIC))
-    meta = _read(stream, _META)
+    read: dict[str, bytes] = _read(stream, _META)
     if stream.tell() < _MAX_REMEMBERED_BYTES:
-        _recent_headers.appendleft((container[: stream.tell()], meta))
-    return meta
+        _recent_headers.appendleft((container[: stream.tell()], read))
+    return read
 
 
 def _read(stream: io.BytesIO, schema: Any) -> Any:
