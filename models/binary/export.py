@@ -143,8 +143,7 @@ def phoebe_bundle(
         "ld_func_bol": "linear",
         "ld_coeffs_bol": [BOLOMETRIC_LIMB_DARKENING],
         "pblum_mode": "dataset-scaled",
-        "l3_mode": "fraction",
-        "l3_frac": _third_light_of_mean(system),
+        "l3": system.third_light,
     }
     if system.eccentricity:
         values |= {"ecc@binary@component": system.eccentricity, "per0@binary@component": system.periastron_deg}
