@@ -11,7 +11,7 @@ from rich.progress import Progress
 from rochelobe.models.card import ModelCard
 from rochelobe.models.morphology import geometry
 from rochelobe.models.morphology.geometry import QUANTILES, SCALES
-from rochelobe.models.morphology.geometry_features import FEATURES_VERSION, LOG_PERIOD
+from rochelobe.models.morphology.geometry.features import FEATURES_VERSION, LOG_PERIOD
 from rochelobe.models.networks import import_keras, predict, save_network
 from rochelobe.models.retraining.geometry.examples import Example, draw_examples
 from rochelobe.models.retraining.release import refuse_used_folder, write_card

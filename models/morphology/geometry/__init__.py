@@ -9,7 +9,7 @@ import numpy as np
 
 from rochelobe.models.binary.bands import blueness
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.morphology import geometry_features as features
+from rochelobe.models.morphology.geometry import features
 from rochelobe.models.networks import load_network, predict
 from rochelobe.schemas.arrays import Bools, Floats, Floats32, Texts
 from rochelobe.schemas.errors import RochelobeError
