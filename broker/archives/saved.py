@@ -122,7 +122,7 @@ def _cells(column: "pd.Series[Any]", avro_type: str) -> tuple[pa.Array, Any]:
 
 def _nested(flat: dict[str, Any]) -> Row:
     """As a rule expects it."""
-    row = {"label": None} | flat
+    row = flat | {"label": (flat.get("label") or "").lower() or None}
     if nested := {name: json.loads(flat[name]) for name in _NESTED if flat.get(name)}:
         row |= _Nested.model_validate(nested).model_dump()
     row["probabilities"] = {row["label"]: flat.get("probability")}

@@ -14,11 +14,11 @@ from rochelobe.broker.display.printing import known_as
 from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.astro.positions import is_on_sky
 from rochelobe.schemas.rows import Row, is_new, is_withdrawn, kind_of, subject_of
-from rochelobe.schemas.tag_kinds import ECLIPSING_CV, MORPHOLOGIES, MORPHOLOGY
+from rochelobe.schemas.tag_kinds import ECLIPSING_CV, MORPHOLOGY, WITHDRAWALS
 
 MOMENTS = ("ingress", "mid", "egress")
 
-_ECLIPSING = (*MORPHOLOGIES, *ECLIPSING_CV.labels, None)  # a user's own list of ephemerides has no labels
+_NOT_ECLIPSING = (*WITHDRAWALS, "undecided")  # a user's own list of ephemerides may have any other label, or none
 _TEXTS = ("object_id", "survey", "label")
 _NUMBERS = ("ra_deg", "dec_deg", "median_mag", "period_days", "period_probability")
 USED_FIELDS = (
@@ -55,7 +55,7 @@ def targets(rows: Iterable[Row], wants: Callable[[Row], bool], left_out: Counter
     for tags in stars.values():
         if not any(is_wanted for is_wanted, _ in tags):
             continue
-        eclipsing = [tag for _, tag in tags if tag["label"] in _ECLIPSING and has_ephemeris(tag)]
+        eclipsing = [tag for _, tag in tags if tag["label"] not in _NOT_ECLIPSING and has_ephemeris(tag)]
         best = max(eclipsing, key=lambda tag: tag["kind"] == MORPHOLOGY.name, default=None)
         if best is None:
             left_out["with no eclipses to predict"] += 1
