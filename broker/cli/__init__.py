@@ -13,6 +13,7 @@ from rochelobe.broker.cli import (
     operate,
     plan,
     retrain_cv,
+    retrain_geometry,
     retrain_morphology,
     retrain_outbursts,
     serve,
@@ -29,13 +30,14 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, classify.classify, explain.explain, tail.tail, plan.plan, serve.serve),
-    *(operate.run, operate.replay, operate.status, operate.rescore),
+    *(operate.run, operate.replay, operate.status, operate.rescore, operate.recover),
 ):
     app.command()(command)
 app.add_typer(operate.dead_letters, name="dead-letters")
 
 retrain = typer.Typer(no_args_is_help=True, help="Train, compare and promote models.")
 retrain.add_typer(retrain_morphology.app)
+retrain.add_typer(retrain_geometry.app)
 retrain.add_typer(retrain_cv.app)
 retrain.add_typer(retrain_outbursts.app)
 app.add_typer(retrain, name="retrain")

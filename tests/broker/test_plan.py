@@ -258,7 +258,8 @@ def test_a_bad_line_costs_only_itself(tmp_path):
     path = saved(tmp_path, tag(star(**OFTEN)), [1], tag(star("x", known="yes")))
     path.write_text(path.read_text() + '{"tag_id": "cut')
     (tmp_path / "own.csv").write_text(
-        "Object ID;RA deg;Dec deg;Period days;Primary minimum JD;Label\nmine;150;20;0,2;2460250,25;EA\nbad;150;20;x;2460250;EA\n"
+        "Object ID;RA deg;Dec deg;Period days;Primary minimum JD;Label\n"
+        "mine;150;20;0,2;2460250,25;EA\nbad;150;20;x;2460250;EA\n"
         "short;150;20;0,2;60250,25;EW\n"
     )
     result = run(*SITE, "-f", tmp_path)
