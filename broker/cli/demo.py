@@ -25,14 +25,18 @@ def demo(
     """Run the whole system on this machine, on a simulated sky or your files."""
     stop_on_signals()
     say("Starting Redis, Kafka and a worker on this machine. The first run also compiles the period search.")
-    from rochelobe.broker.demo import Playlist, local_installation, play, untagged_star
+    from rochelobe.broker.demo import Playlist, local_installation, play, summary, untagged_star
+    from rochelobe.broker.demo_sky import demo_sky
     from rochelobe.broker.display.printing import TAG_COLUMNS, printer
     from rochelobe.broker.logs import start_logging
+    from rochelobe.broker.stream.worker import Worker
 
     start_logging(logging.ERROR)
     refusals = options.Refusals()
     with ExitStack() as stack:
-        config, config_file = stack.enter_context(local_installation(rubin_schemas))
+        sky = None if paths else demo_sky(seed)
+        config, config_file = stack.enter_context(local_installation(rubin_schemas, sky))
+        worker = stack.enter_context(Worker(config))
         if serve:
             from rochelobe.broker.web.server import serving
 
@@ -40,16 +44,14 @@ def demo(
             say(f"Watch the tags arrive at {address}")
             if sys.stderr.isatty():
                 typer.launch(address)
-        playlist = Playlist(config, paths or [], seed, refusals)
+        playlist = Playlist(config, sky, paths or [], refusals)
         say(f"Reading the tags from {', '.join(config.topics.tags)}")
-        outcomes, states = play(
-            config, playlist, printer(output_format, [*TAG_COLUMNS, "simulated"], flush=True), refusals
-        )
-        say(f"Alerts: {in_words(outcomes)}")
-        say(f"Objects: {in_words(states)}")
+        tags = play(config, worker, playlist, printer(output_format, [*TAG_COLUMNS, "simulated"], flush=True), refusals)
+        for line in (f"Alerts: {in_words(worker.outcomes)}", *summary(tags)):
+            say(line)
         if serve:
             _suggest(config_file, untagged_star(config))
-            wait_for_ctrl_c(address)
+            wait_for_ctrl_c(address, worker.step)
     refusals.exit_if_any()
 
 

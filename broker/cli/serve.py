@@ -2,7 +2,8 @@
 
 import logging
 import signal
-import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
 
@@ -36,11 +37,15 @@ def serve(
 
 
 def stop_on_signals() -> None:
-    for stopping in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stopping, signal.default_int_handler)  # clean up as after Ctrl-C
+    """Clean up as after Ctrl-C. A shell starts a background job with SIGINT ignored; only nohup's wish is kept."""
+    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for stopping in (signal.SIGINT, signal.SIGTERM, *([] if is_under_nohup else [signal.SIGHUP])):
+        signal.signal(stopping, signal.default_int_handler)
 
 
-def wait_for_ctrl_c(address: str) -> None:
+def wait_for_ctrl_c(address: str, every_second: Callable[[], object] = lambda: None) -> None:
     with suppress(KeyboardInterrupt):
         options.say(f"Serving the page at {address} until Ctrl-C")
-        threading.Event().wait()
+        while True:
+            every_second()
+            time.sleep(1)

@@ -1,29 +1,30 @@
-"""One object's verdict with its evidence, from Redis or from files."""
+"""One object's verdict with its evidence, and how that is found in files."""
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+
+import numpy as np
+from more_itertools import side_effect
 
 from rochelobe.broker.archives.offline import Options, Refuse, read_objects
 from rochelobe.broker.archives.sources import Sources
-from rochelobe.broker.config import Config
 from rochelobe.broker.display.ephemeris import next_eclipses
-from rochelobe.broker.display.printing import as_row
-from rochelobe.broker.display.standing import find_entries, standing, why_never_stored
-from rochelobe.broker.display.wording import eclipse_error, facts, label_in_words
-from rochelobe.broker.state.entries import Entry
-from rochelobe.broker.state.store import Store
+from rochelobe.broker.display.wording import eclipse_error, facts, geometry_facts, label_in_words, line_in_words
+from rochelobe.filters.cross_match import CrossMatch
 from rochelobe.models import classify_light_curves, classify_spectra
+from rochelobe.schemas.astro.positions import direction, separation_deg
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.rows import Row, as_row
 from rochelobe.schemas.spectrum import Spectrum
-from rochelobe.schemas.tag_kinds import MORPHOLOGIES
-from rochelobe.schemas.tags import decode_tag
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES, OUTBURST
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
+
+MAX_SPECTRA_KEPT = 2000  # of those in the files, among which a star's other spectra are looked for
+SAME_STAR_ARCSEC = 3
 
 _IDS_LISTED = 5
 _MAX_NAME_LENGTH = 80
@@ -33,9 +34,10 @@ _Found = LightCurve | Spectrum | MorphologyVerdict | CvVerdict
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    verdict: Mapping[str, Any]
+    verdict: Row
     observed: LightCurve | Spectrum | None = None
     standing: list[str] = field(default_factory=list)
+    spectra: list["Explanation"] = field(default_factory=list)  # the others of the same star
 
     @property
     def identity(self) -> str:
@@ -43,7 +45,15 @@ class Explanation:
 
     @property
     def headline(self) -> str:
-        return f"{self.identity}: {label_in_words(self.verdict['label'])}"
+        by_outbursts = "; CV candidate by its outbursts" if self.verdict.get("cv_label") in OUTBURST.labels else ""
+        return f"{self.identity}: {label_in_words(self.verdict['label'])}{by_outbursts}"
+
+    @property
+    def summary(self) -> str:
+        """Of a spectrum."""
+        known = facts(self.verdict)
+        parts = (known.get("Observed"), label_in_words(self.verdict["label"]), known.get("State"))
+        return ", ".join(filter(None, parts))
 
     @property
     def file_name(self) -> str:
@@ -56,56 +66,47 @@ class Explanation:
     def lines(self, now: datetime) -> Iterator[str]:
         yield self.headline
         rows = [("Why", self.verdict["reason"])] if self.verdict["reason"] else []
-        rows += facts(self.verdict).items()
-        for line in self.verdict.get("lines", []):
-            width, contribution = line["equivalent_width_angstrom"], line["contribution"]
-            rows.append(
-                (line["name"], f"adds {contribution:.2f} to the log-odds; equivalent width {width:.1f} Angstrom")
-            )
+        rows += (facts(self.verdict) | geometry_facts(self.verdict)).items()
+        rows += [(line["name"], line_in_words(line)) for line in self.verdict.get("lines", [])]
+        rows += [("Spectrum here", f"{other.identity}: {other.summary}") for other in self.spectra]
         for eclipse in next_eclipses(self.verdict, now, 2) if self.verdict["label"] in MORPHOLOGIES else ():
             rows.append((f"Next {eclipse.kind}", f"{eclipse.utc:%Y-%m-%d %H:%M} UTC {eclipse_error(eclipse)}"))
         yield from (f"  {heading:<18} {text}" for heading, text in rows)
         yield from self.standing
 
 
-def explain_stored(config: Config, identity: str, survey: str | None) -> Explanation:
-    """A star is judged afresh, on all the epochs that it has now. A spectrum is not kept, so its tag speaks."""
-    with closing(Store(config)) as store:
-        entries = find_entries(store, identity, survey)
-    if not entries:
-        causes = [*why_never_stored(config), "It is a spectrum from another survey: name that with --survey."]
-        raise RochelobeError(
-            "\n- ".join(
-                [f"{identity} was never stored under the namespace {config.namespace}. Likely causes:", *causes]
-            )
-            + "\nIf you have its alerts, table or spectrum, `rochelobe explain --file` says which."
-        )
-    if len(entries) > 1:
-        surveys = " and ".join(entry.key.survey or "no survey" for entry in entries)
-        raise RochelobeError(f"{identity} is stored under {surveys}: choose with --survey")
-    return _explain_entry(entries[0], config)
-
-
-def _explain_entry(entry: Entry, config: Config) -> Explanation:
-    if (curve := entry.curve) is None:
-        return Explanation(decode_tag(entry.last_tag or b""), None, standing(entry, config))
-    (verdict,) = classify_light_curves([curve], config.models.morphology)
-    sentences = standing(entry, config)
-    if verdict.label != "undecided" and verdict.label != (entry.decision.label or "not_eclipsing"):
-        sentences.append("The verdict above is that on all its epochs as of now, which the workers have yet to reach.")
-    return Explanation(as_row(verdict), curve, sentences)
-
-
 def explain_files(
-    sources: Sources, identity: str | None, survey: str | None, options: Options, refuse: Refuse
+    sources: Sources, identity: str | None, survey: str | None, options: Options, refuse: Refuse, known: CrossMatch
 ) -> Explanation:
-    """`identity` may be left out if the files hold only one object."""
-    found = _only_match(read_objects(sources, options, refuse), identity, survey)
-    if isinstance(found, LightCurve):
-        return Explanation(as_row(classify_light_curves([found], options.morphology_model)[0]), found)
-    if isinstance(found, Spectrum):
-        return Explanation(as_row(classify_spectra([found], options.cv_model)[0]), found)
-    return Explanation(as_row(found))
+    """`identity` may be left out if the files hold only one object, or only spectra of one star."""
+    spectra: list[Spectrum] = []
+
+    def keep(found: _Found) -> None:
+        if isinstance(found, Spectrum) and len(spectra) < MAX_SPECTRA_KEPT:
+            spectra.append(found)
+
+    def judged(found: _Found) -> Explanation:
+        if isinstance(found, LightCurve):
+            (verdict,) = classify_light_curves(
+                [found], options.morphology_model, 1, options.period_range_days, options.outburst_model
+            )
+            return Explanation(known.marked_rows([as_row(verdict)])[0], found)
+        if isinstance(found, Spectrum):
+            return Explanation(known.marked_rows([as_row(classify_spectra([found], options.cv_model)[0])])[0], found)
+        return Explanation(as_row(found))
+
+    objects: Iterator[_Found] = side_effect(keep, read_objects(sources, options, refuse))
+    if identity is None:
+        objects = (one for one in objects if not (spectra and _is_other_spectrum(one, spectra[0])))
+    found = _only_match(objects, identity, survey)
+    return replace(judged(found), spectra=[judged(one) for one in spectra if _is_other_spectrum(one, found)])
+
+
+def _is_other_spectrum(one: _Found, of: _Found) -> bool:
+    if one is of or not isinstance(one, Spectrum):
+        return False
+    here, there = (direction(*np.array([found.ra_deg, found.dec_deg], float)) for found in (one, of))
+    return bool(3600 * separation_deg(here, there) <= SAME_STAR_ARCSEC)
 
 
 def _only_match(objects: Iterator[_Found], identity: str | None, survey: str | None) -> _Found:

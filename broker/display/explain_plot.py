@@ -1,8 +1,7 @@
 """The picture that `rochelobe explain` writes."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +12,21 @@ from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.ticker import MaxNLocator
 
+from rochelobe.broker.display.bands import ACCENT, FAINT, FOLD_PHASES, INK, Band, bands_of
 from rochelobe.broker.display.explain import Explanation
-from rochelobe.broker.display.sketches import FOLD_PHASES, line_name
-from rochelobe.schemas.arrays import Bools, Floats
-from rochelobe.schemas.astro.spectral_grid import BINNED_FLUX_RANGE_ANGSTROM
+from rochelobe.broker.display.physical import Model, model_of
+from rochelobe.broker.display.spectrum_plot import draw_spectra
+from rochelobe.broker.display.wording import geometry_facts, outbursts_in_words, rival_periods
+from rochelobe.models.cv.outbursts.features import find_episodes
+from rochelobe.models.cv.outbursts.screen import heights_of
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, MJD_ZERO_JD, LightCurve, njy_to_mag
-from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
+from rochelobe.schemas.rows import Row
 from rochelobe.schemas.text import printable
 
-MAX_BANDS = 6
 BRIGHT_QUANTILE = 0.1  # bands are laid over each other by their level out of eclipse
 COVERAGE_BINS = 20
-LINE_HALF_WIDTH_ANGSTROM = 90
 
-_BAND_COLOURS = {"u": "#7b52c7", "g": "#1b9e77", "r": "#d6453d", "i": "#c98a12", "z": "#8c564b", "y": "#444444"}
-_INK, _ACCENT, _FAINT = "#2f7fd1", "#d1682f", "#aab2bd"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # an id may hold dollar signs
     "font.size": 9,
@@ -40,18 +38,6 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 _TITLE_COLUMNS = 130
-
-Fields = Mapping[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class _Band:
-    name: str
-    colour: str
-    mjd: Floats
-    mag: Floats
-    error_mag: Floats
-    is_limit: Bools
 
 
 def write_plot(explanation: Explanation, path: Path) -> bool:
@@ -67,61 +53,34 @@ def write_plot(explanation: Explanation, path: Path) -> bool:
 
 
 def draw(explanation: Explanation) -> Figure:
-    figure = Figure(figsize=(11, 6.5), layout="constrained")
+    figure = Figure(figsize=(11, 7), layout="constrained")
     verdict, observed = explanation.verdict, explanation.observed
     title = [explanation.headline, *textwrap.wrap(verdict["reason"] or "", _TITLE_COLUMNS)]
     figure.suptitle("\n".join(map(printable, title)), x=0.01, ha="left", fontsize=11)
-    if isinstance(observed, LightCurve):
-        if bands := _bands(observed):
-            _draw_star(figure, bands, verdict, observed.time_system)
-    elif observed is not None:
-        _draw_spectrum(figure, observed, verdict.get("lines", []))
-    elif binned := verdict.get("binned_flux"):
-        edges = np.geomspace(*BINNED_FLUX_RANGE_ANGSTROM, len(binned) + 1)
-        coarse = Spectrum(explanation.identity, np.sqrt(edges[1:] * edges[:-1]), np.array(binned, np.float32))
-        _draw_spectrum(figure, coarse, verdict["lines"])
+    if not isinstance(observed, LightCurve):
+        draw_spectra(figure, [explanation, *explanation.spectra])
+    elif bands := bands_of(observed):
+        _draw_star(figure, observed, bands, verdict)
     return figure
 
 
-def _bands(curve: LightCurve) -> list[_Band]:
-    """The best observed, from blue to red."""
-    usable = np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy) & (curve.flux_njy > 0)
-    names, counts = np.unique(curve.band[usable], return_counts=True)
-    kept = names[np.argsort(-counts, kind="stable")[:MAX_BANDS]].tolist()
-    known = [name for name in _BAND_COLOURS if name in kept]
-    bands = []
-    for index, name in enumerate(dict.fromkeys([*known, *kept])):
-        rows = usable & (curve.band == name)
-        error_mag = MAG_PER_RELATIVE_FLUX * np.abs(curve.flux_err_njy[rows]) / curve.flux_njy[rows]
-        colour, mag = _BAND_COLOURS.get(name, f"C{index}"), njy_to_mag(curve.flux_njy[rows])
-        bands.append(_Band(printable(name), colour, curve.mjd[rows], mag, error_mag, curve.is_limit[rows]))
-    return bands
-
-
-def _draw_star(figure: Figure, bands: Sequence[_Band], verdict: Fields, time_system: str) -> None:
-    time_label = f"{time_system} - {MJD_ZERO_JD}"
-    if not verdict["period_days"]:
+def _draw_star(figure: Figure, curve: LightCurve, bands: Sequence[Band], verdict: Row) -> None:
+    """Outbursts are shown in time, above the fold if the star eclipses too."""
+    area, time_label = figure.add_gridspec()[0], f"{curve.time_system} - {MJD_ZERO_JD}"
+    has_outbursts = bool(verdict.get("outbursts"))
+    has_fold = verdict["period_days"] and not (has_outbursts and verdict["label"] == "not_eclipsing")
+    if has_outbursts:
+        top, area = _rows(area, [1, 2]) if has_fold else (area, area)
+        _draw_outbursts(figure.add_subplot(top), curve, bands, verdict).set_xlabel(time_label)
+    if has_fold:
+        _draw_orbit(figure, area, bands, verdict, None if has_outbursts else time_label)
+    elif not has_outbursts:
         panels = list(figure.subplots(len(bands), sharex=True, squeeze=False)[:, 0])
         for axes, band in zip(panels, bands, strict=True):
-            _draw_band(axes, band, band.mjd, np.arange(len(band.mjd)))
+            _draw_bands(axes, [band])
+        _name_marks(panels[0])
         panels[0].set_title("No period to fold on: the epochs in time")
         panels[-1].set_xlabel(time_label)
-        return
-    zero_mjd = (verdict["primary_minimum_jd"] or verdict["first_epoch_jd"]) - MJD_ZERO_JD
-    columns = figure.add_gridspec(1, 2, width_ratios=(5, 3))
-    _draw_fold(figure, columns[0], bands, verdict, zero_mjd)
-    rivals = verdict["rival_periods_days"]
-    # With no rival, the half is the alternative that an observer would try next.
-    others = {f"Rival period: {days:.6f} d": days for days in rivals} or {
-        f"For comparison, half the period: {verdict['period_days'] / 2:.6f} d": verdict["period_days"] / 2
-    }
-    in_time, *panels = (figure.add_subplot(cell) for cell in _rows(columns[1], [1] * (1 + len(others))))
-    _draw_together(in_time, bands, [band.mjd for band in bands])
-    in_time.set(title="The epochs in time", xlabel=time_label)
-    for axes, (title, period_days) in zip(panels, others.items(), strict=True):
-        _draw_together(axes, bands, [((band.mjd - zero_mjd) / period_days + 0.25) % 1 - 0.25 for band in bands])
-        axes.set_title(title)
-    panels[-1].set_xlabel("phase")
 
 
 def _rows(area: SubplotSpec, heights: Sequence[float]) -> list[SubplotSpec]:
@@ -129,74 +88,102 @@ def _rows(area: SubplotSpec, heights: Sequence[float]) -> list[SubplotSpec]:
     return [grid[row] for row in range(len(heights))]
 
 
-def _draw_fold(figure: Figure, area: SubplotSpec, bands: Sequence[_Band], verdict: Fields, zero_mjd: float) -> None:
+def _draw_outbursts(axes: Axes, curve: LightCurve, bands: Sequence[Band], verdict: Row) -> Axes:
+    _draw_bands(axes, bands)
+    if heights := heights_of(curve):
+        episodes = find_episodes(heights)
+        for first, last in zip(heights.mjd[episodes.first], heights.mjd[episodes.last], strict=True):
+            axes.axvspan(first, last, color=ACCENT, alpha=0.15, linewidth=2, zorder=0, label="outburst")
+    if level_mag := verdict["outbursts"]["quiescent_mag"]:
+        axes.axhline(level_mag, color=ACCENT, linewidth=0.8, linestyle=":", label="quiescence")
+    axes.set_title(f"Outbursts: {outbursts_in_words(verdict)}")
+    _name_marks(axes)
+    return axes
+
+
+def _draw_orbit(figure: Figure, area: SubplotSpec, bands: Sequence[Band], verdict: Row, time_label: str | None) -> None:
+    """The fold and, beside it, the two stars, the epochs in time and the other periods."""
+    period_days, model = verdict["period_days"], model_of(verdict)
+    zero_mjd = (verdict["primary_minimum_jd"] or verdict["first_epoch_jd"]) - MJD_ZERO_JD
+    columns = area.subgridspec(1, 2, width_ratios=(5, 3))
+    _draw_fold(figure, columns[0], [band.folded(zero_mjd, period_days) for band in bands], verdict, model)
+    # With no rival, the half is the alternative that an observer would try next.
+    others = {f"Rival period: {words}": days for days, words in rival_periods(verdict).items()} or {
+        f"For comparison, half the period: {period_days / 2:.6f} d": period_days / 2
+    }
+    cells = iter(_rows(columns[1], [1.5] * bool(model) + [1] * (bool(time_label) + len(others))))
+    if model:
+        _draw_lobes(figure.add_subplot(next(cells)), model, verdict)
+    if time_label:
+        _draw_together(figure.add_subplot(next(cells)), bands).set(title="The epochs in time", xlabel=time_label)
+    for cell, (title, days) in zip(cells, others.items(), strict=True):
+        axes = _draw_together(figure.add_subplot(cell), [band.folded(zero_mjd, days) for band in bands])
+        axes.set(title=title, xlim=FOLD_PHASES)
+    axes.set_xlabel("phase")
+
+
+def _draw_fold(figure: Figure, area: SubplotSpec, bands: Sequence[Band], verdict: Row, model: Model | None) -> None:
     *panels, coverage = map(figure.add_subplot, _rows(area, [*[5 / len(bands)] * len(bands), 1]))
-    phases, is_limit = [], []
     for axes, band in zip(panels, bands, strict=True):
-        phase = ((band.mjd - zero_mjd) / verdict["period_days"] % 1 + np.array([[-1], [0], [1]])).ravel()
-        shown = np.flatnonzero((phase >= FOLD_PHASES[0]) & (phase < FOLD_PHASES[1]))
-        _draw_band(axes, band, phase[shown], shown % len(band.mjd))
+        _draw_bands(axes, [band], model)
         axes.set(xlim=FOLD_PHASES, xticklabels=[])
-        phases.append(phase[shown])
-        is_limit.append(band.is_limit[shown % len(band.mjd)])
+    _name_marks(panels[0])
     panels[0].set_title(f"Folded at {verdict['period_days']:.6f} d")
-    phase, limits = np.concatenate(phases), np.concatenate(is_limit)
+    phase, limits = np.concatenate([band.x for band in bands]), np.concatenate([band.is_limit for band in bands])
     edges = np.linspace(*FOLD_PHASES, round(COVERAGE_BINS * np.ptp(FOLD_PHASES)) + 1).tolist()
-    coverage.hist([phase[~limits], phase[limits]], edges, stacked=True, color=[_INK, _FAINT], rwidth=0.9)
+    coverage.hist([phase[~limits], phase[limits]], edges, stacked=True, color=[INK, FAINT], rwidth=0.9)
     share = "" if verdict["phase_coverage"] is None else f": {verdict['phase_coverage']:.0%}"
     zero = "the primary minimum" if verdict["primary_minimum_jd"] else "the first epoch"
     title = f"Phase coverage{share}" + (" (limits in grey)" if limits.any() else "")
     coverage.set(title=title, xlim=FOLD_PHASES, xlabel=f"phase from {zero}", ylabel="epochs")
 
 
-def _draw_band(axes: Axes, band: _Band, x: Floats, rows: Any) -> None:
-    """A limit says that the star was near its reference magnitude, so that is where it is drawn."""
-    mag, is_limit = band.mag[rows], band.is_limit[rows]
-    axes.plot(x[~is_limit], mag[~is_limit], "o", color=band.colour, markersize=3, label="detection", zorder=3)
-    if is_limit.any():
-        label = "limit: no change seen from this reference"
-        axes.plot(x[is_limit], mag[is_limit], "o", color=_FAINT, markersize=3, fillstyle="none", label=label)
-        if axes is axes.figure.axes[0]:
-            axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, borderpad=0, handletextpad=0, fontsize=8)
+def _draw_bands(axes: Axes, bands: Sequence[Band], model: Model | None = None) -> None:
+    for band in bands:
+        for rows, marker, colour, label in (
+            (~band.is_limit, "o", band.colour, band.name if len(bands) > 1 else "detection"),
+            (band.is_limit & ~band.is_unseen, "o", FAINT, "limit: no change from this reference"),
+            (band.is_unseen, "v", FAINT, "limit: fainter than this"),
+        ):
+            if rows.any():
+                look: dict[str, Any] = {"fillstyle": "none"} if colour == FAINT else {"zorder": 3}
+                axes.plot(band.x[rows], band.mag[rows], marker, color=colour, markersize=3, label=label, **look)
+        if model:
+            axes.plot(*model.through(band), color="#1c2430", linewidth=1, label="Roche model", zorder=4)
     axes.set_ylim(axes.get_ylim()[::-1])  # fixed before the bars, of which one may be huge
-    error_mag, colours = band.error_mag[rows], np.where(is_limit, _FAINT, band.colour).tolist()
-    axes.vlines(x, mag - error_mag, mag + error_mag, colors=colours, linewidth=0.6, alpha=0.5, zorder=1)
-    axes.set_ylabel(f"{band.name} (mag)".strip())
+    for band in bands:
+        ends, colours = (
+            (band.mag - band.error_mag, band.mag + band.error_mag),
+            np.where(band.is_limit, FAINT, band.colour),
+        )
+        axes.vlines(band.x, *ends, colors=colours.tolist(), linewidth=0.6, alpha=0.5, zorder=1)
+    axes.set_ylabel(f"{', '.join(band.name for band in bands)} (mag)".strip())
 
 
-def _draw_together(axes: Axes, bands: Sequence[_Band], xs: Sequence[Floats]) -> None:
-    for band, x in zip(bands, xs, strict=True):
+def _name_marks(axes: Axes) -> None:
+    marks = {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if len(marks) > 1:
+        tight: dict[str, Any] = {"borderpad": 0, "handletextpad": 0.2, "columnspacing": 0.8, "handlelength": 1.2}
+        axes.legend(marks.values(), marks, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=6, fontsize=8, **tight)
+
+
+def _draw_together(axes: Axes, bands: Sequence[Band]) -> Axes:
+    for band in bands:
         change_mag = band.mag - np.quantile(band.mag, BRIGHT_QUANTILE)
-        axes.plot(x[band.is_limit], change_mag[band.is_limit], ".", color=_FAINT, markersize=2, zorder=1)
-        axes.plot(x[~band.is_limit], change_mag[~band.is_limit], ".", color=band.colour, markersize=3)
+        axes.plot(band.x[band.is_limit], change_mag[band.is_limit], ".", color=FAINT, markersize=2, zorder=1)
+        axes.plot(band.x[~band.is_limit], change_mag[~band.is_limit], ".", color=band.colour, markersize=3)
     axes.invert_yaxis()
     axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.set_ylabel("mag below maximum")
+    axes.set_ylabel("mag down")
+    return axes
 
 
-def _draw_spectrum(figure: Figure, spectrum: Spectrum, lines: Sequence[Fields]) -> None:
-    order = np.argsort(spectrum.wavelength_angstrom)
-    wavelength, flux = spectrum.wavelength_angstrom[order], spectrum.flux[order].astype(float)
-    if not (good := np.isfinite(flux) & np.isfinite(wavelength)).any():
-        return
-    flux = np.where(good, flux, np.nan) / (np.median(np.abs(flux[good])) or 1)
-    grid = figure.add_gridspec(2, len(lines) + 1, height_ratios=(3, 2))
-    whole = figure.add_subplot(grid[0, :] if lines else grid[:, :])
-    whole.plot(wavelength, flux, color=_INK, linewidth=0.7)
-    whole.set(xlabel="wavelength (Å)", ylabel="flux / median")
-    for column, line in enumerate(lines, 1):
-        centre, name = line["wavelength_angstrom"], printable(line_name(line["name"]))
-        whole.axvline(centre, color=_ACCENT, linewidth=0.8, linestyle=":", zorder=1)
-        whole.text(centre, 1.01, name, transform=whole.get_xaxis_transform(), ha="center", rotation=90, color=_ACCENT)
-        near = np.abs(wavelength - centre) < LINE_HALF_WIDTH_ANGSTROM
-        axes = figure.add_subplot(grid[1, column])
-        axes.plot(wavelength[near], flux[near], color=_INK, linewidth=0.9, drawstyle="steps-mid")
-        axes.axvline(centre, color=_ACCENT, linewidth=0.8, linestyle=":")
-        axes.xaxis.set_major_locator(MaxNLocator(3))
-        axes.set(title=f"{name}\nEW {line['equivalent_width_angstrom']:.1f} Å", xlabel="Å")
-    if lines:
-        bars = figure.add_subplot(grid[1, 0])
-        names = [printable(line_name(line["name"])) for line in lines]
-        bars.barh(names, [line["contribution"] for line in lines], color=_ACCENT)
-        bars.invert_yaxis()
-        bars.set(title="What drove the score", xlabel="added to the log-odds")
+def _draw_lobes(axes: Axes, model: Model, verdict: Row) -> None:
+    for outline, colour in model.stars:
+        axes.fill(*outline.T, color=colour)
+    for outline in model.lobes:
+        axes.plot(*outline.T, color="#1c2430", linewidth=0.7, linestyle="--")
+    measures = "\n".join(f"{heading}: {words}" for heading, words in geometry_facts(verdict).items())
+    axes.set(title="The stars in their Roche lobes; the hotter is blue", frame_on=False, xticks=[], yticks=[])
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_xlabel(measures, loc="left", fontsize=8, multialignment="left")

@@ -8,6 +8,7 @@ from rochelobe.broker.state.decisions import Decision, epochs_until_search
 from rochelobe.broker.state.entries import Entry, Key
 from rochelobe.broker.state.store import Store
 from rochelobe.filters.gate import why_not_searchable
+from rochelobe.filters.triage import ONE_NIGHT_KEPT_DAYS, ONE_OUTBURST_KEPT_DAYS
 from rochelobe.schemas.alerts.surveys import SURVEYS
 from rochelobe.schemas.history import History
 from rochelobe.schemas.tag_kinds import WITHDRAWALS
@@ -28,8 +29,9 @@ def why_never_stored(config: Config) -> Sequence[str]:
     return (
         "The id is not the survey's own (ZTF18abcdefg, a Rubin diaObjectId, lamost:dr7:OBSID), or differs in case.",
         "No alert of it has been read: it has not varied enough to alert, or the workers are behind.",
-        "Its alerts were dropped: they are on a known asteroid, or have no star in the reference image.",
-        f"It was never tagged, and has had no new epoch for {config.worker.expiry_days:g} days.",
+        "Its alerts were dropped: they are on a known asteroid, or are dimmings where the reference has no star.",
+        f"It was never tagged, and has had no new epoch for {config.worker.expiry_days:g} days, or for "
+        f"{ONE_NIGHT_KEPT_DAYS} to {ONE_OUTBURST_KEPT_DAYS} if it is a single flare-up of what the reference lacks.",
         "It is a spectrum that is no CV candidate: those are not kept.",
     )
 
@@ -41,12 +43,14 @@ def standing(entry: Entry, config: Config) -> list[str]:
     if entry.pending_tags:
         sentences.append("Its latest revision is stored, and Kafka has yet to confirm it.")
     if entry.history is None or (curve := entry.curve) is None:
-        return sentences
-    if decision.undecided_reason:
+        return [*sentences, *(["Its epochs were lost with Redis."] if entry.key.kind == "star" else [])]
+    if decision.has_outbursts:
+        sentences.append("Its outbursts have looked like a CV's, and are judged under a tag of their own.")
+    if decision.undecided_reason and not decision.is_waiting:
         sentences.append(
             f"The last search, on {decision.searched_epochs:,} epochs, was undecided: {decision.undecided_reason}."
         )
-    elif decision.searched_epochs and not decision.revision:
+    elif decision.searched_epochs and not (decision.revision or decision.is_waiting):
         sentences.append(f"The last search, on {decision.searched_epochs:,} epochs, found that it does not eclipse.")
     if decision.as_cv:
         sentences.append("It has the spectrum of a CV, so its search allows for outbursts and short orbits.")
@@ -57,7 +61,7 @@ def standing(entry: Entry, config: Config) -> list[str]:
 
 def _published(decision: Decision) -> str:
     if decision.label is None:
-        return "No tag has been published."
+        return "No tag has been published" + (" for eclipses." if decision.has_outbursts else ".")
     if decision.label in WITHDRAWALS:
         return f"Its tag was withdrawn by revision {decision.revision}: {label_in_words(decision.label)}."
     period = f", with a period of {decision.period_days:.6f} d" if decision.period_days else ""

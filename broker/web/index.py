@@ -5,31 +5,33 @@ import pickle
 import re
 import sqlite3
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from rochelobe.broker.display.printing import probability
-from rochelobe.broker.kafka.subscription import Tag, is_withdrawn, subject_of
+from rochelobe.broker.display.printing import known_as
+from rochelobe.broker.kafka.subscription import Tag
+from rochelobe.filters.tag_filters import MEASURES, Rule
 from rochelobe.schemas.astro.positions import direction
+from rochelobe.schemas.rows import is_withdrawn, kind_of, subject_of
 
 PAGE_SIZE = 24
 
-_SCHEMA = """
+_COLUMNS = (
+    *("subject TEXT PRIMARY KEY", "revision", "name TEXT COLLATE NOCASE", "survey", "partner"),
+    *("known_as TEXT COLLATE NOCASE", "kind", "label", "standing", "published_ms", "x", "y", "z", *MEASURES),
+)
+_SCHEMA = f"""
 PRAGMA journal_mode = OFF;
-PRAGMA cache_size = -16384;
+PRAGMA cache_size = -32768;
 CREATE TABLE revisions (subject TEXT, revision INTEGER, published_ms INTEGER, tag BLOB, UNIQUE (subject, revision));
-CREATE TABLE objects (
-    subject TEXT PRIMARY KEY, revision INTEGER, name TEXT COLLATE NOCASE, partner TEXT, label TEXT, standing INTEGER,
-    probability REAL, period_days REAL, mag REAL, published_ms INTEGER, x REAL, y REAL, z REAL
-);
+CREATE TABLE objects ({", ".join(_COLUMNS)});
 CREATE INDEX by_name ON objects (name);
 CREATE INDEX by_partner ON objects (partner) WHERE partner IS NOT NULL;
+CREATE INDEX by_known_name ON objects (known_as);
 CREATE INDEX by_time ON objects (published_ms) WHERE standing;
-CREATE INDEX by_label ON objects (label, published_ms, probability, period_days, mag, standing) WHERE standing;
+CREATE INDEX by_label ON objects (label, published_ms, kind, {", ".join(MEASURES)}, standing) WHERE standing;
 CREATE INDEX by_height ON objects (z);
 """
 _ORDERS = {
@@ -38,30 +40,50 @@ _ORDERS = {
     "period": "period_days NULLS LAST",
     "brightness": "mag NULLS LAST",
 }
-_CONDITIONS = {
-    "label": "label = :label",
-    "min_probability": "probability >= :min_probability",
-    "min_period": "period_days >= :min_period",
-    "max_period": "period_days <= :max_period",
-    "max_mag": "mag <= :max_mag",
-}
 _CHORD_SQUARED = "(x - :x) * (x - :x) + (y - :y) * (y - :y) + (z - :z) * (z - :z)"
 
 
-class Query(BaseModel):
-    """What the address of a page may ask for."""
+@dataclass(frozen=True, slots=True)
+class View:
+    """Some of the tags, in an order."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True, str_max_length=300)
+    condition: str
+    order: str
+    values: dict[str, Any]
 
-    label: str | None = None
-    min_probability: float | None = Field(default=None, ge=0, le=1)
-    min_period: float | None = Field(default=None, ge=0)
-    max_period: float | None = Field(default=None, ge=0)
-    max_mag: float | None = None
-    sort: Literal["newest", "probability", "period", "brightness"] = "newest"
-    page: int = Field(default=1, ge=1, le=1_000_000)
-    q: str = ""
-    radius: float = Field(default=10, gt=0, le=180 * 3600)  # arcseconds
+
+def chosen_by(rule: Rule, sort: str = "newest") -> View:
+    """The standing tags that the rule passes."""
+    tests, values = _tests(rule)
+    return View(" AND ".join(tests.values()), _ORDERS[sort], values)
+
+
+def starting_with(prefix: str) -> View:
+    """By id or by catalogued name, withdrawn tags too."""
+    pattern = re.sub(r"[%_\\]", r"\\\g<0>", prefix) + "%"
+    return View(r"(name LIKE :pattern ESCAPE '\' OR known_as LIKE :pattern ESCAPE '\')", "name", {"pattern": pattern})
+
+
+def near(ra_deg: float, dec_deg: float, radius_deg: float) -> View:
+    """Nearest first, withdrawn tags too."""
+    chord = 2 * math.sin(math.radians(radius_deg) / 2)
+    values = dict(zip("xyz", direction(ra_deg, dec_deg).tolist(), strict=True), chord=chord)
+    return View(
+        f"z BETWEEN :z - :chord AND :z + :chord AND {_CHORD_SQUARED} <= :chord * :chord", _CHORD_SQUARED, values
+    )
+
+
+def _tests(rule: Rule) -> tuple[dict[str, str], dict[str, Any]]:
+    """SQL for each column that the rule tests, and the values that it names. A cone is `near`."""
+    tests, values = {"standing": "standing"}, dict[str, Any]()
+    for column, allowed in (("kind", rule.kinds), ("label", rule.labels)):
+        if allowed is not None:
+            values |= (named := {f"{column}_{number}": word for number, word in enumerate(allowed)})
+            tests[column] = f"{column} IN ({', '.join(f':{name}' for name in named)})"
+    for name, (first, last) in rule.bounds.items():
+        values |= {f"{name}_first": first, f"{name}_last": last}
+        tests[name] = f"({name} >= :{name}_first {'AND' if first <= last else 'OR'} {name} <= :{name}_last)"
+    return tests, values
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +94,7 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    revisions: list[Revision]  # the highest of each object
+    revisions: list[Revision]  # the highest of each tag
     total: int
 
 
@@ -95,30 +117,41 @@ class TagIndex:
         with self._lock:
             self._database.executemany("INSERT OR IGNORE INTO revisions VALUES (?, ?, ?, ?)", revisions)
             self._database.executemany(
-                "INSERT OR REPLACE INTO objects SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
+                f"INSERT OR REPLACE INTO objects SELECT {', '.join('?' * len(_COLUMNS))} "
                 "WHERE NOT EXISTS (SELECT 1 FROM objects WHERE subject = ?1 AND revision >= ?2)",
                 objects,
             )
 
-    def counts(self) -> dict[str, int]:
-        """Of standing tags, by label."""
-        return dict(self._rows("SELECT label, count(*) FROM objects WHERE standing GROUP BY label"))
+    def counts(self, rule: Rule) -> dict[str, int]:
+        """By label, of the standing tags that pass the rule's other conditions."""
+        view = chosen_by(rule.model_copy(update={"labels": None}))
+        return dict(
+            self._rows(f"SELECT label, count(*) FROM objects WHERE {view.condition} GROUP BY label", view.values)
+        )
 
-    def gallery(self, query: Query) -> Page:
-        values = query.model_dump(exclude_none=True)
-        conditions = ["standing", *(condition for name, condition in _CONDITIONS.items() if name in values)]
-        return self._page(" AND ".join(conditions), _ORDERS[query.sort], values, query.page)
+    def lacking(self, rule: Rule) -> dict[str, int]:
+        """How many tags fail only for want of values that the rule tests, by the name of each such value."""
+        tests, values = _tests(rule)
+        if not (
+            lacks := {name: "probability = 0" if name == "probability" else f"{name} IS NULL" for name in rule.bounds}
+        ):
+            return {}
+        possible = " AND ".join(f"({test} OR {lacks[name]})" if name in lacks else test for name, test in tests.items())
+        sums = ", ".join(f"sum({lack} AND {tests[name]} IS NOT TRUE)" for name, lack in lacks.items())
+        (counts,) = self._rows(f"SELECT {sums} FROM objects WHERE {possible}", values)
+        return {name: count for name, count in zip(lacks, counts, strict=True) if count}
 
-    def starting_with(self, prefix: str, page: int) -> Page:
-        pattern = re.sub(r"[%_\\]", r"\\\g<0>", prefix) + "%"
-        return self._page(r"name LIKE :pattern ESCAPE '\'", "name", {"pattern": pattern}, page)
+    def page(self, view: View, number: int) -> Page:
+        ((total,),) = self._rows(f"SELECT count(*) FROM objects WHERE {view.condition}", view.values)
+        rows = self._listed(view, f"LIMIT {PAGE_SIZE} OFFSET {(number - 1) * PAGE_SIZE}")
+        return Page([self._revision(*row[:2]) for row in rows], total)
 
-    def near(self, ra_deg: float, dec_deg: float, radius_deg: float, page: int) -> Page:
-        """Nearest first, withdrawn tags too."""
-        chord = 2 * math.sin(math.radians(radius_deg) / 2)
-        values = dict(zip("xyz", direction(ra_deg, dec_deg).tolist(), strict=True), chord=chord)
-        within = f"z BETWEEN :z - :chord AND :z + :chord AND {_CHORD_SQUARED} <= :chord * :chord"
-        return self._page(within, _CHORD_SQUARED, values, page)
+    def by_object(self, view: View) -> Iterator[list[Tag]]:
+        """All of a view, with the tags of one star together."""
+        objects: dict[tuple[str, str], list[tuple[str, int]]] = {}
+        for subject, revision, survey, name in self._listed(view):
+            objects.setdefault((survey, name), []).append((subject, revision))
+        return ([self._revision(*key).tag for key in keys] for keys in objects.values())
 
     def histories(self, name: str) -> list[list[Revision]]:
         """For each tag that names the object, its revisions from the highest down."""
@@ -126,12 +159,13 @@ class TagIndex:
         revisions = "SELECT tag, published_ms FROM revisions WHERE subject = ? ORDER BY revision DESC"
         return [list(map(_revision, self._rows(revisions, subject))) for subject in self._rows(named, (name,))]
 
-    def _page(self, condition: str, order: str, values: dict[str, Any], page: int) -> Page:
-        ((total,),) = self._rows(f"SELECT count(*) FROM objects WHERE {condition}", values)
-        chosen = f"SELECT subject, revision FROM objects WHERE {condition} ORDER BY {order}, rowid DESC"
-        keys = self._rows(f"{chosen} LIMIT {PAGE_SIZE} OFFSET {(page - 1) * PAGE_SIZE}", values)
+    def _listed(self, view: View, limit: str = "") -> list[Any]:
+        chosen = f"SELECT subject, revision, survey, name FROM objects WHERE {view.condition}"
+        return self._rows(f"{chosen} ORDER BY {view.order}, rowid DESC {limit}", view.values)
+
+    def _revision(self, subject: str, revision: int) -> Revision:
         one = "SELECT tag, published_ms FROM revisions WHERE subject = ? AND revision = ?"
-        return Page([_revision(*self._rows(one, key)) for key in keys], total)
+        return _revision(*self._rows(one, (subject, revision)))
 
     def _rows(self, statement: str, values: Any = ()) -> list[Any]:
         with self._lock:
@@ -141,10 +175,10 @@ class TagIndex:
 def _summary(tag: Tag, published_ms: int) -> tuple[Any, ...]:
     name, place = tag.get("object_id") or tag["spectrum_id"], (tag.get("ra_deg"), tag.get("dec_deg"))
     return (
-        *(subject_of(tag), tag["revision"], name, tag.get("object_id") and tag.get("spectrum_id")),
-        *(tag["label"], not is_withdrawn(tag), probability(tag), tag.get("period_days"), tag.get("median_mag")),
-        published_ms,
+        *(subject_of(tag), tag["revision"], name, tag.get("survey"), tag.get("object_id") and tag.get("spectrum_id")),
+        *(known_as(tag), kind_of(tag), tag["label"], not is_withdrawn(tag), published_ms),
         *([None] * 3 if None in place else direction(tag["ra_deg"], tag["dec_deg"]).tolist()),
+        *(measure(tag) for measure in MEASURES.values()),
     )
 
 

@@ -16,6 +16,7 @@ from rochelobe.broker.web.pages import Site, create_app
 from rochelobe.schemas.errors import RochelobeError
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_THREADS = 8  # a download or a silent Redis can hold a few
 _MAX_REQUEST_BYTES = 16 << 10
 
 logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every request that waits its turn
@@ -34,6 +35,7 @@ def serving(config: Config, host: str, port: int, allowed_hosts: Sequence[str] =
             channels,
             sockets=[listener],
             ident="rochelobe",
+            threads=_THREADS,
             max_request_body_size=_MAX_REQUEST_BYTES,
             max_request_header_size=_MAX_REQUEST_BYTES,
         )

@@ -1,11 +1,29 @@
-"""A web server on loopback that answers as a test tells it."""
+"""A web server on loopback that answers as a test tells it, and a client for our own."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
+import pytest
+
 from tests.support.alerts import RUBIN_SCHEMA
+
+
+def client(address):
+    return httpx.Client(base_url=address, follow_redirects=True, trust_env=False, timeout=60)
+
+
+def served_address(process):
+    """Where a command serves the page, and what it said before."""
+    lines = []
+    for line in process.stderr:
+        if found := re.match(r"Serving the page at (\S+)", line):
+            return found[1], "".join(lines)
+        lines.append(line)
+    pytest.fail("".join(lines))
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -22,11 +23,12 @@ from rochelobe.broker.state.entries import DECISION, HISTORY, Entry, Key
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.schemas.history import merge
-from rochelobe.schemas.light_curve import MJD_ZERO_JD, njy_to_mag
+from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve, njy_to_mag
 from rochelobe.schemas.spectrum_alert import encode_spectrum
 from rochelobe.schemas.verdicts import MorphologyVerdict
 from tests.support.alerts import read_one, simulated_spectrum, ztf_message, ztf_row
-from tests.support.light_curves import ALGOL, MINIMUM_MJD, as_alerts, observed
+from tests.support.exhibits import OUTBURSTS, measured_star
+from tests.support.light_curves import ALGOL, CONTACT, DETACHED, MINIMUM_MJD, as_alerts, observed
 from tests.support.tags import CAUSE, star
 
 PNG = b"\x89PNG"
@@ -149,6 +151,45 @@ def test_the_plot_folds_each_band_with_its_limits_coverage_and_rivals():
         assert axes.yaxis_inverted()
     assert sum(bar.get_height() for bar in coverage.patches if -0.01 < bar.get_x() < 0.99) == len(curve)
     assert [axes.get_title() for axes in rivals] == ["Rival period: 0.625000 d", "Rival period: 5.000000 d"]
+
+
+def test_the_model_is_drawn_at_the_level_of_each_band_beside_the_stars():
+    verdict = measured_star(primary_minimum_jd=MINIMUM_MJD + MJD_ZERO_JD)
+    g, r, _, stars, *_ = draw(Explanation(asdict(verdict), observed(DETACHED, 1.25))).axes
+    for axes in (g, r):
+        (phase, mag), model = (line.get_data() for line in axes.lines)
+        assert np.std(np.interp(phase, *model) - mag) < np.std(mag) / 2
+    assert (len(stars.patches), len(stars.lines), "86.0 (68%: 84.5 to 87.5)" in stars.get_xlabel()) == (2, 2, True)
+
+
+def test_outbursts_are_drawn_in_time_above_the_limits_of_a_star_with_no_reference():
+    mjd = 60000 + np.arange(100.0)
+    is_limit = mjd % 40 > 5
+    curve = LightCurve("a", mjd, np.full(100, "g"), np.where(is_limit, 0, 1e6), np.full(100, 3e4), is_limit)
+    verdict = MorphologyVerdict(object_id="a", label="undecided", cv_label="cv_candidate", outbursts=OUTBURSTS)
+    (axes,) = draw(Explanation(asdict(verdict), curve)).axes
+    seen, unseen = axes.lines
+    assert (len(seen.get_xdata()), unseen.get_marker(), set(unseen.get_ydata().round(1))) == (18, "v", {20.2})
+    assert [patch.get_x() for patch in axes.patches] == [60000, 60040, 60080]
+
+
+def test_spectra_of_one_star_are_shown_together(config, tmp_path):
+    spectrum = simulated_spectrum("cv")
+    for name, offset_deg in (("a", 0), ("b", 0.0003), ("far", 0.01)):
+        moved = replace(spectrum, spectrum_id=name, dec_deg=spectrum.dec_deg + offset_deg)
+        (tmp_path / f"{name}.avro").write_bytes(encode_spectrum(moved))
+    assert re.findall(r"Spectrum here +(\w+)", explain("b", "-f", ".").stdout) == ["a"]
+    assert re.findall(r"Spectrum here +(\w+)", explain("-f", "a.avro", "-f", "b.avro", "--no-plot").stdout) == ["b"]
+
+
+def test_a_catalogue_a_period_range_and_an_export_each_have_their_effect(config, tmp_path):
+    curve = observed(CONTACT, 0.4321)
+    table = pd.DataFrame({"mjd": curve.mjd, "band": curve.band, "mag": njy_to_mag(curve.flux_njy), "ra": 10, "dec": 89})
+    table.to_csv("b.csv", index=False)
+    (tmp_path / "vsx.csv").write_text("name,ra,dec,period\nV1 Tst,10,89,0.21605\n")
+    result = explain("-f", "b.csv", "--no-plot", "--catalogue", "vsx.csv")
+    assert re.search("known as V1 Tst in vsx.*disagrees", result.stdout), result.exception
+    assert not re.search(r"Period +0.432", explain("-f", "b.csv", "--no-plot", "--period-range", 1, 2).stdout)
 
 
 def test_odd_text_and_values_can_be_drawn(tmp_path):

@@ -7,8 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rochelobe.broker.display.sketches import HEIGHT, WIDTH, sketch
+from rochelobe.broker.display.physical import model_of
+from rochelobe.broker.display.sketches import sketch
+from rochelobe.broker.display.svg import HEIGHT, WIDTH
 from rochelobe.schemas.verdicts import LineEvidence, MorphologyVerdict
+from tests.support.exhibits import measured_star
 from tests.support.tags import spectrum, star
 
 
@@ -25,6 +28,21 @@ def test_the_deepest_point_of_a_fold_is_at_phase_zero():
     svg = sketch(asdict(star()))
     x, y = points(svg, "fold").T
     assert x[np.argmax(y)] == pytest.approx(text_x(svg, "phase 0"), abs=2)
+
+
+def test_a_fold_keeps_limits_apart_and_is_scaled_to_the_measured_depth():
+    svg = sketch(asdict(measured_star(primary_depth_mag=1.2)))
+    (dots_x, dots_y), rings_x = points(svg, "fold").T, points(svg, "limits")[:, 0]
+    assert (len(rings_x), set(rings_x) & set(dots_x)) == (12, set())
+    assert points(svg, "errors")[:, 0].tolist() == dots_x.tolist()
+    label = next(text for text in ElementTree.fromstring(svg).findall("{*}text") if text.text == "1.20")
+    assert dots_y.max() < points(svg, "depths")[0, 1] == pytest.approx(float(label.get("y")), abs=4)
+
+
+def test_the_model_passes_through_the_fold():
+    svg = sketch(fields := asdict(measured_star()), model_of(fields))
+    x, y = points(svg, "fold").T
+    assert np.abs(np.interp(x, *points(svg, "model").T) - y).mean() < 0.04 * np.ptp(y)
 
 
 def test_a_line_is_marked_where_the_spectrum_peaks():

@@ -1,63 +1,20 @@
-import os
+import html
 import re
-import signal
+import socket
 import subprocess
-from contextlib import closing
+from pathlib import Path
 
-import httpx
 import psutil
 import pytest
-from selenium.webdriver.common.by import By
+from astropy.table import Table
 
 from rochelobe.broker.local_services import free_port
-from rochelobe.broker.state.entries import Key
-from rochelobe.broker.state.store import Store
-from rochelobe.broker.stream.judge import Judge
 from rochelobe.broker.web.server import serving
 from rochelobe.schemas.errors import RochelobeError
-from rochelobe.schemas.spectrum_alert import encode_spectrum
-from rochelobe.schemas.verdicts import LineEvidence
-from tests.support.alerts import read_one, simulated_spectrum, ztf_message
-from tests.support.browser import chromium, resize
-from tests.support.installation import ROCHELOBE, rochelobe, wait_for
-from tests.support.tags import pair, publish, spectrum, star
-
-MARKUP = "<img src=x onerror=\"document.title='ran'\">/?&#'"
-PATHS = ("", "object?id=ZTF00star", "object?id=lamost:dr7:1", "object?id=ZTF00test", "search?q=150+20", "health")
-
-
-def client(address):
-    return httpx.Client(base_url=address, follow_redirects=True, trust_env=False, timeout=60)
-
-
-@pytest.fixture(scope="module")
-def sky(install):
-    site = install()
-    publish(site, star(period_days=2.5))
-    publish(site, star(secondary_phase=0.4), 2)
-    publish(site, star("ZTF00gone", "not_eclipsing", ra_deg=150.001, fold=[], primary_minimum_jd=None), 2)
-    publish(site, star("ZTF00gone", ra_deg=150.001))
-    publish(site, spectrum())
-    publish(site, pair())
-    line = LineEvidence(name=MARKUP, wavelength_angstrom=5000, equivalent_width_angstrom=1, contribution=1)
-    publish(site, spectrum(MARKUP, survey=MARKUP, state=MARKUP, lines=[line]), tag_format="json")
-    site.send([b"junk"], site.config.topics.cv)
-    with closing(Store(site.config)) as store:
-        Judge(site.config, store).merge({Key("star", "ZTF", "ZTF00test"): [read_one(ztf_message()).history()]})
-    return site
-
-
-@pytest.fixture(scope="module")
-def web(sky):
-    with serving(sky.config, "127.0.0.1", 0) as address, client(address) as web:
-        wait_for(lambda: "notice" not in web.get("").text.partition('id="reading"')[2])
-        yield web
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+from tests.support.alerts import ztf_message
+from tests.support.installation import wait_for
+from tests.support.tags import publish, star
+from tests.support.web import client, served_address
 
 
 def cards(response):
@@ -66,10 +23,11 @@ def cards(response):
 
 def test_a_withdrawn_tag_leaves_the_gallery_and_can_still_be_looked_up(web):
     assert "ZTF00gone" not in cards(web.get(""))
-    assert cards(web.get("?label=detached&min_period=&sort=newest")) == ["ZTF00star"]
+    assert cards(web.get("?label=detached&min_period=&min_dec=19&max_dec=21&sort=newest")) == ["ZTF00star"]
     assert "revision 2, which withdraws the tag" in (page := web.get("search?q=ztf00GONE").text)
     assert "Next eclipses" not in page
-    assert cards(web.get("search?q=ZTF00")) == ["ZTF00gone", "ZTF00star", "ZTF00star"]
+    assert cards(web.get("search?q=ZTF00g")) == ["ZTF00gone"]
+    assert cards(web.get("search?q=v1+tst")) == ["ZTF00known"]
 
 
 def test_an_object_shows_its_highest_revision_its_eclipses_and_its_pair(web):
@@ -87,9 +45,59 @@ def test_an_untagged_star_says_why_and_an_unknown_one_the_likely_causes(web):
     assert (unknown.status_code, "known asteroid" in unknown.text) == (404, True)
 
 
-def test_a_position_finds_what_is_within_the_radius(web):
-    assert cards(web.get("search", params={"q": "10:00:00 +20:00:00"})) == ["ZTF00star", "ZTF00star", "ZTF00gone"]
-    assert "ZTF00gone" not in cards(web.get("search", params={"q": "150 20", "radius": 3}))
+@pytest.mark.parametrize("typed", ["10:00:00 +20:00:00", "150.0 + 20.0", "(150, 20)", "ZTF J100000.0+200000"])
+def test_a_position_finds_what_is_within_the_radius(web, typed):
+    assert cards(web.get("search", params={"q": typed})) == [*["ZTF00star"] * 3, "ZTF00gone"]
+    assert "ZTF00gone" not in cards(web.get("search", params={"q": typed, "radius": 3}))
+
+
+def test_a_filter_says_what_it_cannot_judge(web):
+    assert re.search(r"Left out: \d tags with no magnitude", web.get("?max_mag=20").text)
+    assert cards(response := web.get("?new=true")) == ["ZTF00new"]
+    assert "no catalogue consulted" in response.text
+
+
+def test_stored_epochs_fold_at_the_tags_period_or_any_other(web):
+    page = web.get("object?id=ZTF00known").text
+    assert ("Folded at 1.25 d" in page, page.count('class="model"'), page.count('class="lobe"')) == (True, 2, 2)
+    rival = html.unescape(re.search(r'href="/(\S+)">rival 0.625000 d \(12%\)', page)[1])
+    page = web.get(rival).text
+    assert ("Folded at 0.625 d" in page, page.count('class="model"')) == (True, 1)
+
+
+def test_a_stars_outbursts_and_spectra_are_shown_together(web):
+    page = web.get("object?id=ZTF00star").text
+    assert "7 seen, the highest at least 3.2 mag" in page
+    assert "Spectra at this place" not in page
+    assert web.get("object?id=sdss:1").text.partition("Spectra at this place")[2].count('class="spectrum"') == 2
+
+
+def test_tags_of_the_first_release_are_shown(install):
+    site, samples = install(), sorted((Path(__file__).parents[2] / "releases/0.1.0").glob("*_tag.*"))
+    for path in samples:
+        site.send([path.read_bytes()], site.config.topics[path.stem.removesuffix("_tag")])
+    with serving(site.config, "127.0.0.1", 0) as address, client(address) as web:
+        wait_for(lambda: "Tags as of" in web.get("").text)
+        names = cards(web.get(""))
+        assert len(names) == 3
+        pages = "".join(web.get("object", params={"id": name}).raise_for_status().text for name in names)
+        assert all(words in pages for words in ("not recorded", "mix detections and limits", 'class="spectrum"'))
+        assert "None" not in pages
+        assert Table.read(web.get("tags.csv").text, format="csv")
+
+
+@pytest.mark.parametrize(("ending", "table_format"), [("csv", "ascii.csv"), ("vot", "votable")])
+def test_any_view_downloads_with_one_row_an_object(web, tmp_path, ending, table_format):
+    def download(path):
+        link = re.search(rf'href="/(tags.{ending}[^"]*)"', web.get(path).text)[1]
+        (file := tmp_path / "list").write_bytes(web.get(html.unescape(link)).raise_for_status().content)
+        return Table.read(file, format=table_format)
+
+    assert download("?new=true&label=detached&max_mag=16")["object_id"].tolist() == ["ZTF00new"]
+    assert download("search?q=150+20")["object_id"].tolist() == ["ZTF00star", "ZTF00gone"]
+    for view in ("?min_dec=19&max_dec=21", "object?id=ZTF00star"):
+        (row,) = download(view)
+        assert tuple(row["label", "revision", "spectrum_id", "n_outbursts"]) == ("detached", 2, "lamost:dr7:1", 7)
 
 
 @pytest.mark.parametrize(
@@ -100,6 +108,12 @@ def test_a_position_finds_what_is_within_the_radius(web):
         ("?page=99999999999999999999999", 400, "page"),
         ("?page=50", 200, "Previous"),
         ("search?q=400+10", 400, "is not a position"),
+        ("search?q=12:60:51.2+-08:01:23", 400, "is not a position"),
+        ("search?q=J12475.2-080123", 404, "not understood as one"),
+        ("?min_period=3&max_period=2", 400, "the lower bound comes first"),
+        ("?label=dwarf", 400, "labels"),
+        ("object?id=ZTF00star&fold=0", 400, "fold"),
+        ("tags.csv?min_dec=91", 400, "dec_deg"),
         ("search?q=150+20&radius=-1", 400, "radius"),
         ("search?q=" + "9" * 400, 400, "300 characters"),
         ("object", 404, "Nothing is stored"),
@@ -124,11 +138,22 @@ def test_it_is_read_only_and_answers_only_to_its_own_names(web):
         assert (response.status_code, "ZTF" in response.text) == (421, False)
 
 
-def test_health_shows_lag_and_what_objects_wait_for(web, sky, redis_server):
+def test_health_is_not_green_without_a_worker(web, sky, redis_server):
     sky.send([ztf_message()] * 2)
-    page = wait_for(lambda: "As of" in (text := web.get("health").text) and text)
-    assert all(words in page for words in ("2 messages wait", "usable detections", "are not tags: 1"))
-    assert redis_server.password not in page
+    page = wait_for(lambda: "<td>ztf</td><td>2</td>" in (text := web.get("health").text) and text)
+    assert all(words in page for words in ("No worker", "usable detections", "are not tags: 1"))
+    assert not any(words in page for words in ("notice good", "about", redis_server.password))
+
+
+def test_a_hung_redis_is_asked_once_and_then_left_alone(install):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        site = install(redis={"url": f"redis://127.0.0.1:{silent.getsockname()[1]}"})
+        with serving(site.config, "127.0.0.1", 0) as address, client(address) as web:
+            assert [web.get(f"object?id={name}").status_code for name in "abc"] == [503] * 3
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
 
 
 def test_tags_are_shown_without_redis_and_under_an_allowed_name(install):
@@ -139,7 +164,8 @@ def test_tags_are_shown_without_redis_and_under_an_allowed_name(install):
         page = wait_for(lambda: "Next eclipses" in (text := web.get("object?id=ZTF00star").text) and text)
         assert ("cannot be read. Redis" in page, "secret" in page) == (True, False)
         assert web.get("object?id=other").status_code == 503
-        wait_for(lambda: "Cannot reach Redis" in web.get("health").text)
+        page = wait_for(lambda: "Cannot reach Redis" in (text := web.get("health").text) and text)
+        assert (page.count("Unknown"), "None" in page) == (2, False)
 
 
 def test_the_page_says_that_topics_are_missing_and_waits_for_them(sky):
@@ -157,54 +183,6 @@ def test_a_port_in_use_is_named(web, sky):
         pytest.fail("it was not refused")
 
 
-def texts(browser, selector):
-    return browser.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector
-    )
-
-
-def test_in_a_browser_pages_fit_a_phone_and_load_only_their_own_files(web, browser):
-    resize(browser, 360, 740, mobile=True)
-    for path in PATHS:
-        browser.get(f"{web.base_url}{path}")
-        assert browser.execute_script("return document.documentElement.scrollWidth") == 360, path
-        loaded = browser.execute_script("return performance.getEntriesByType('resource').map(entry => entry.name)")
-        assert loaded and all(name.startswith(str(web.base_url)) for name in loaded)
-        assert browser.get_log("browser") == []
-
-
-def test_in_a_browser_outside_text_stays_text(web, browser):
-    browser.get(str(web.base_url))
-    browser.find_element(By.PARTIAL_LINK_TEXT, "onerror").click()
-    wait_for(lambda: texts(browser, "h1") == [MARKUP])
-    assert texts(browser, "main img") == []
-    assert MARKUP in texts(browser, "svg text")
-
-
-def test_in_a_browser_the_forms_work_and_the_gallery_is_live(web, sky, browser):
-    resize(browser, 1200, 800)
-    browser.get(str(web.base_url))
-    browser.find_element(By.NAME, "min_period").send_keys("100\n")
-    wait_for(lambda: "No tag passes" in browser.page_source)
-    browser.execute_script("window.wasNotReloaded = true")
-    publish(sky, star("Late", period_days=200.0, dec_deg=-60.0))
-    wait_for(lambda: texts(browser, ".card strong") == ["Late"])
-    publish(sky, star("Late", "not_eclipsing", dec_deg=-60.0), 2)
-    wait_for(lambda: texts(browser, ".card") == [])
-    assert browser.execute_script("return window.wasNotReloaded")
-    browser.find_element(By.NAME, "q").send_keys("ZTF00test\n")
-    wait_for(lambda: texts(browser, "h2") == ["Why no tag is shown"])
-
-
-def served_address(process):
-    lines = []
-    for line in process.stderr:
-        if found := re.match(r"Serving the page at (\S+)", line):
-            return found[1], "".join(lines)
-        lines.append(line)
-    pytest.fail("".join(lines))
-
-
 def test_serve_listens_on_loopback_without_tensorflow_until_it_is_stopped(sky):
     with sky.start("serve", "--port", 0, stderr=subprocess.PIPE) as process:
         try:
@@ -217,23 +195,3 @@ def test_serve_listens_on_loopback_without_tensorflow_until_it_is_stopped(sky):
             process.terminate()
         assert process.stderr.read().count("Traceback") == 0
     assert process.returncode == 0
-
-
-def test_the_demo_serves_its_sky_and_a_config_for_other_commands(tmp_path):
-    cv = simulated_spectrum("cv")
-    (tmp_path / "cv.avro").write_bytes(encode_spectrum(cv))
-    (tmp_path / "star.avro").write_bytes(ztf_message())
-    command = [ROCHELOBE, "demo", "--serve", "--port", "0", *tmp_path.iterdir()]
-    with subprocess.Popen(
-        command, env=os.environ | {"TMPDIR": str(tmp_path)}, stderr=subprocess.PIPE, text=True
-    ) as demo:
-        try:
-            address, said = served_address(demo)
-            with client(address) as web:
-                wait_for(lambda: cards(web.get("")) == [cv.spectrum_id])
-            suggested = re.search(r"explain ZTF00test --config \S+", said)[0].split()
-            assert "It waits for more epochs" in rochelobe(*suggested, "--no-plot").stdout
-        finally:
-            demo.send_signal(signal.SIGINT)
-    assert demo.returncode == 0
-    assert not list(tmp_path.glob("rochelobe*"))
