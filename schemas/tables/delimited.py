@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -18,11 +19,11 @@ from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary, 
 from rochelobe.schemas.text import decode_text
 
 MAX_TITLE_LINES = 1000
+PADDING = ' \t\r\n\0"\N{NO-BREAK SPACE}\N{BYTE ORDER MARK}'
 
 _MAX_LINE_BYTES = 1 << 16  # of those that are looked at for a header
 _BLOCK_BYTES = 1 << 24
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_PADDING = ' \t\0"\N{NO-BREAK SPACE}\N{BYTE ORDER MARK}'
 _COMMENT = r" *(?:#|%|//|```|[-=+|: ]*(?:---|===)[-=+|:,; \t]*$)"
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
 _NUMBER = re.compile(r"\s*[-+<>]?\.?\d[-+\d.,:eEDhdms°'\" ]*")
@@ -42,16 +43,19 @@ def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[p
     """Frames whose index holds each row's line. Each part ends with a line."""
     header, title, lines_before = None, "", 0
     for part in parts:
-        rows = decode_text(part).replace("\r\n", "\n").replace("\r", "\n").encode()
+        rows = decode_text(part).encode()
+        rows = rows.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rows else rows
         if header is None:
             lines = list(islice(io.BytesIO(rows), MAX_TITLE_LINES))
             header = _find_header([line[:_MAX_LINE_BYTES].decode(errors="ignore") for line in lines], vocabulary)
             above = b"".join(lines[: header.line])
             title, rows, lines_before = above.decode(), rows[len(above) :], header.line
-        frame = with_headings(_known_cells(_split(rows, header, lines_before), header), header.cells, header.positions)
+        n_lines = np.count_nonzero(np.frombuffer(rows, "u1")[:-1] == ord("\n")) + 1
+        cells = _split(rows, header, lines_before, int(n_lines))
+        frame = with_headings(_known_cells(cells, header), header.cells, header.positions)
         frame.attrs[TITLE] = title
         yield frame
-        lines_before += rows.count(b"\n")
+        lines_before += int(n_lines) if rows else 0
 
 
 def _find_header(lines: list[str], vocabulary: Vocabulary) -> _Header:
@@ -102,9 +106,9 @@ def _cells(line: str, separator: str) -> list[str]:
     return [line]
 
 
-def _split(rows: bytes, header: _Header, lines_before: int) -> pd.DataFrame:
+def _split(rows: bytes, header: _Header, lines_before: int, n_lines: int) -> pd.DataFrame:
     """The first column and the known ones, by position."""
-    width, n_lines = len(header.cells), rows.count(b"\n", 0, -1) + 1
+    width = len(header.cells)
     if width * n_lines > max(_BLOCK_BYTES, MAX_COMPRESSION_RATIO * len(rows) // 8):
         raise UnreadableError(f"its header has {width} columns, but its {n_lines} lines are nearly empty")
     if header.separator == " ":
@@ -127,7 +131,11 @@ def _split(rows: bytes, header: _Header, lines_before: int) -> pd.DataFrame:
                 invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False, include_columns=wanted, column_types=dict.fromkeys(wanted, pa.large_string())
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+                include_columns=wanted,
+                column_types=dict.fromkeys(wanted, pa.large_string()),
             ),
         )
     except pa.ArrowInvalid as error:
@@ -177,18 +185,19 @@ def _check_quotes(rows: bytes, header: _Header, lines_before: int) -> None:
 
 def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:
     """Without comments, rules, empty rows and repeats of the header."""
-    first = cells[0].str.lstrip()
-    marked = first[first.str.startswith(("#", "%", "/", "`"))]
+    first = cells[0]
+    marked = first[first < "0"].str.lstrip()
     comments = marked[marked.str.match(_COMMENT) & ~marked.str.fullmatch(_SPREADSHEET_ERROR)]
     if len(comments) and any(header.positions.get(name) == 0 for name in ("object_id", "id", "name", "star", "object")):
         # An id such as #1, unless it is that of another row with a mark before it.
-        is_id = comments.str.match(r"#\w" if len(comments) == (first != "").sum() else r"#\d")
+        is_id = comments.str.match(r"#\w" if len(comments) == (first > "").sum() else r"#\d")
         comments = comments[~is_id | comments.str[1:].isin(first.unique())]
-    frame = pd.DataFrame({name: cells[position].str.strip(_PADDING) for name, position in header.positions.items()})
-    headings = [header.cells[position].strip(_PADDING) for position in header.positions.values()]
+    frame = pd.DataFrame({name: cells[position] for name, position in header.positions.items()})
+    headings = [header.cells[position].strip(PADDING) for position in header.positions.values()]
     # Only a row whose most telling cell starts with no digit can be one of these.
     telling = frame[next((name for name in ("mag", "ra", "flux") if name in frame), frame.columns[-1])]
-    others = frame[(telling < "0") | (telling > ":")].drop(comments.index, errors="ignore")
+    others = frame[~telling.between("0", ":")].drop(comments.index, errors="ignore").fillna("")
+    others = pd.DataFrame({name: column.str.strip(PADDING) for name, column in others.items()})
     repeats = others[others.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)]
     if (changed := repeats.index[(repeats != headings).any(axis=1)]).size:
         raise UnreadableError(f"line {changed[0]} starts a table with other columns: give each table its own file")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.tables import broker_exports, parquet
 from rochelobe.schemas.tables.astropy_files import astropy_format, read_astropy_file
-from rochelobe.schemas.tables.delimited import read_delimited
+from rochelobe.schemas.tables.delimited import PADDING, read_delimited
 from rochelobe.schemas.tables.headings import Vocabulary
 from rochelobe.schemas.tables.python_tables import frame_of
 
@@ -64,8 +64,11 @@ def numbers(column: "pd.Series[str]") -> tuple[Floats, Bools]:
     """The values, NaN where blank, and which cells hold something that is not a number."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
+    with suppress(pa.ArrowInvalid):  # where every cell is plain, as the first few foretell
+        if column.dtype == "str" and _floats(column.iloc[:100]).size:
+            return _floats(column), np.zeros(len(column), bool)
     text = texts(column)
-    with suppress(pa.ArrowInvalid):  # where every cell is plain
+    with suppress(pa.ArrowInvalid):
         return _floats(text.mask(text == "")), np.zeros(len(column), bool)
     if not (is_plain := text.str.fullmatch(_PLAIN_NUMBER)).all() and text[~is_plain].str.contains(r"\d").any():
         text = text.str.replace("\N{MINUS SIGN}", "-").str.replace(r"\s+#.*", "", regex=True)
@@ -79,14 +82,14 @@ def _floats(text: "pd.Series[str]") -> Floats:
 
 
 def texts(column: "pd.Series[str]") -> "pd.Series[str]":
-    return column.astype("str").fillna("").str.strip()
+    return column.astype("str").fillna("").str.strip(PADDING)
 
 
 def factorized(column: "pd.Series[str]") -> tuple[Ints, "pd.Index[str]"]:
     """For each row an index into the different texts, which are in order of first appearance and tidied only once."""
     index, found = pd.factorize(column.astype("str") if column.dtype == object else column, use_na_sentinel=False)
-    tidy = texts(pd.Series(found)).str.replace("\N{NO-BREAK SPACE}", " ").str.normalize("NFC")
-    merged, found = pd.factorize(tidy)
+    tidy = texts(pd.Series(found)).str.replace("\N{NO-BREAK SPACE}", " ")
+    merged, found = pd.factorize(tidy if tidy.str.isascii().all() else tidy.str.normalize("NFC"))
     return merged[index], found
 
 

@@ -29,7 +29,7 @@ class Objects:
     def __init__(self, index: Ints, names: list[str]) -> None:
         self.index, self.names = index, names
         self.order = np.argsort(index, kind="stable")
-        self._bounds = self.bounds(np.ones(len(index), bool))
+        self._bounds = [0, *np.cumsum(np.bincount(index)).tolist()]
 
     def rows(self, number: int) -> Ints:
         return self.order[self._bounds[number] : self._bounds[number + 1]]
@@ -76,7 +76,7 @@ def _groups(ids: "pd.Series[Any]") -> Groups:
     names = found.tolist()
     is_float = pd.api.types.is_float_dtype(ids)
     largest_exact = 2.0 ** (np.finfo(ids.dtype.type).nmant + 1) if is_float else np.inf
-    for name in names:
+    for name in names if is_float else found[found.str.contains("+", regex=False)]:
         if _ROUNDED_ID.fullmatch(name) or (is_float and abs(float(name or 0)) > largest_exact):
             raise UnreadableError(f"the id {name} was rounded as a number, which can merge stars: save ids as text")
     return index, [name.removesuffix(".0") for name in names] if is_float else names

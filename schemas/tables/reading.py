@@ -16,6 +16,7 @@ from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tables.clocks import NEEDED_TIMES
 from rochelobe.schemas.tables.columns import Columns, is_list
 from rochelobe.schemas.tables.curves import curve_reader
+from rochelobe.schemas.tables.delimited import PADDING
 from rochelobe.schemas.tables.frames import frame_in
 from rochelobe.schemas.tables.headings import NoHeaderError, Vocabulary, note
 from rochelobe.schemas.tables.joining import star_named_for
@@ -137,14 +138,14 @@ def _pixels(table: Columns, name: str, rows: Ints) -> Floats:
     if name not in table:
         return np.empty(0)
     cell = table.frame[name].iloc[rows[0]]
-    if not (is_list(cell) or (isinstance(cell, str) and cell.startswith("["))):
+    if not (is_list(cell) or (isinstance(cell, str) and cell.lstrip(PADDING).startswith("["))):
         column = table.numbers(name)
         table.check(rows, [name])
         return column[rows]
     if len(rows) > 1:
         raise UnreadableError(f"{table.place(rows[0])} and {table.place(rows[1])} have the same spectrum_id")
     try:
-        values = re.findall(r"[^][\s,;]+", cell) if isinstance(cell, str) else cell
+        values = re.findall(r'[^][\s,;"]+', cell) if isinstance(cell, str) else cell
         pixels: Floats = np.ma.asarray(values, float).filled(np.nan)
     except (ValueError, TypeError) as error:
         fault = str(error)[:100]

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -39,7 +40,10 @@ def read(path):
     curves = read_table(path.name, data)
     cpu_s, peak_mb = time.process_time() - start_s, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     table = f"{sum(map(len, curves)):,} rows of {len(curves):,} stars, {len(data) >> 20} MB of {path.suffix}"
-    print(f"{table}: {cpu_s:.1f} s of CPU, peak {peak_mb} MB")
+    del curves
+    start_s = time.process_time()
+    (pd.read_csv if path.suffix == ".csv" else pd.read_parquet)(path)
+    print(f"{table}: {cpu_s:.1f} s of CPU, peak {peak_mb} MB; pandas alone {time.process_time() - start_s:.1f} s")
 
 
 def main(rows=4_000_000):
