@@ -11,11 +11,11 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow import csv as arrow_csv
 
 from rochelobe.schemas.archives import MAX_COMPRESSION_RATIO
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary, with_headings
+from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary
 from rochelobe.schemas.text import decode_text
 
 MAX_TITLE_LINES = 1000
@@ -28,7 +28,8 @@ _COMMENT = r" *(?:#|%|//|```|[-=+|: ]*(?:---|===)[-=+|:,; \t]*$)"
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
 _NUMBER = re.compile(r"\s*[-+<>]?\.?\d[-+\d.,:eEDhdms°'\" ]*")
 _UNIT = re.compile(r"(?i)\s*([(\[][^\d,]{1,20}[)\]]|d|days?|deg(rees)?|m?mag|[num]?jy|h:m:s|nm|um|angstroms?|å)\s*")
-_WORD = re.compile(r'"([^"]*)"|(\S+(?: ?[-+] ?\d{5}\S*(?=.*[a-z]{3}))?(?: [(\[][^)\]]{0,40}[)\]])?)', re.IGNORECASE)
+# With its offset and its unit, if they follow.
+_WORD = re.compile(r'(?i)"([^"]*)"|(\S+(?:(?<=jd) ?[-+] ?\d{5}\S*)?(?: [(\[][^)\]]{0,40}[)\]])?)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +51,11 @@ def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[p
             header = _find_header([line[:_MAX_LINE_BYTES].decode(errors="ignore") for line in lines], vocabulary)
             above = b"".join(lines[: header.line])
             title, rows, lines_before = above.decode(), rows[len(above) :], header.line
-        n_lines = np.count_nonzero(np.frombuffer(rows, "u1")[:-1] == ord("\n")) + 1
-        cells = _split(rows, header, lines_before, int(n_lines))
-        frame = with_headings(_known_cells(cells, header), header.cells, header.positions)
-        frame.attrs[TITLE] = title
+        n_lines = int(np.count_nonzero(np.frombuffer(rows, "u1") == ord("\n")))
+        frame = _known_cells(_split(rows, header, lines_before, n_lines), header)
+        frame.attrs = {name: header.cells[at].strip() for name, at in header.positions.items()} | {TITLE: title}
         yield frame
-        lines_before += int(n_lines) if rows else 0
+        lines_before += n_lines
 
 
 def _find_header(lines: list[str], vocabulary: Vocabulary) -> _Header:
@@ -66,7 +66,8 @@ def _find_header(lines: list[str], vocabulary: Vocabulary) -> _Header:
         if is_comment and header and not lines[header.line - 1].lstrip().startswith(("#", "%", "//")):
             continue
         for separator in _SEPARATORS if re.search("[a-z]{2}", line, re.IGNORECASE) else ():
-            if positions := vocabulary.positions(cells := _cells(line.lstrip("#%/ "), separator)):
+            cells = _cells(line.lstrip("#%/ "), separator)
+            if (len(cells) > 1 or separator == ",") and (positions := vocabulary.positions(cells)):
                 header = _Header(separator, cells, positions, number)
                 break
         else:
@@ -115,41 +116,26 @@ def _split(rows: bytes, header: _Header, lines_before: int, n_lines: int) -> pd.
         rows = b"".join(b" ".join(line.partition(b" # ")[0].split()) + b"\n" for line in io.BytesIO(rows))
     misfits: dict[int, str] = {}
 
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
         misfits[lines_before + row.number] = row.text
         return "skip"
 
     wanted = [str(position) for position in sorted({0, *header.positions.values()})]
+    text_columns = {"include_columns": wanted, "column_types": dict.fromkeys(wanted, pa.large_string())}
+    reading = arrow_csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=[*map(str, range(width))])
+    parsing = arrow_csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=set_aside)
+    parsing.delimiter, parsing.newlines_in_values = header.separator, b'"' in rows
+    converting = arrow_csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True, **text_columns)
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(rows or b"\n"),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=[*map(str, range(width))]),
-            pyarrow.csv.ParseOptions(
-                delimiter=header.separator,
-                newlines_in_values=b'"' in rows,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                null_values=[""],
-                strings_can_be_null=True,
-                include_columns=wanted,
-                column_types=dict.fromkeys(wanted, pa.large_string()),
-            ),
-        )
+        cells = arrow_csv.read_csv(pa.BufferReader(rows or b"\n"), reading, parsing, converting).to_pandas()
     except pa.ArrowInvalid as error:
         raise UnreadableError(f"it has a line or a quotation of over {_BLOCK_BYTES >> 20} MiB") from error
-    if (n_rows := len(table) + len(misfits)) < n_lines:
+    if (n_rows := len(cells) + len(misfits)) < n_lines + (not rows.endswith(b"\n")):
         _check_quotes(rows, header, lines_before)
-    lines = pd.RangeIndex(lines_before + 1, lines_before + n_rows + 1).difference(list(misfits))
-    cells: pd.DataFrame = table.to_pandas().set_axis(lines).rename(columns=int)
-    if mended := dict(_mended(misfits, header, len(table))):
-        others = pd.DataFrame(
-            [[row[at] for at in map(int, wanted)] for row in mended.values()], list(mended), cells.columns
-        )
-        cells = pd.concat([cells, others]).sort_index()
-    return cells.rename_axis("line")
+    cells.index = pd.RangeIndex(lines_before + 1, lines_before + n_rows + 1).difference(list(misfits))
+    if mended := {line: [row[int(at)] for at in wanted] for line, row in _mended(misfits, header, len(cells))}:
+        cells = pd.concat([cells, pd.DataFrame(list(mended.values()), list(mended), wanted)]).sort_index()
+    return pd.DataFrame(cells).rename(columns=int).rename_axis("line")
 
 
 def _mended(misfits: dict[int, str], header: _Header, n_fitting: int) -> Iterator[tuple[int, list[str]]]:
@@ -172,15 +158,11 @@ def _mended(misfits: dict[int, str], header: _Header, n_fitting: int) -> Iterato
 
 def _check_quotes(rows: bytes, header: _Header, lines_before: int) -> None:
     """A note may run over several lines, but a stray quotation mark takes in whole rows, up to the next one."""
-    reader, line = csv.reader(io.StringIO(rows.decode()), delimiter=header.separator), lines_before + 1
-    with suppress(csv.Error):  # a cell of over 128 kB
-        for cells in reader:
-            if any("\n" in cell and cell.count(header.separator) >= len(header.cells) - 1 for cell in cells):
-                break
-            line = lines_before + reader.line_num + 1
-        else:
-            return
-    raise UnreadableError(f"line {line} opens a quotation mark that takes in the rows after it: close or remove it")
+    separator = header.separator.encode()
+    for cell in re.finditer(rb'(?m)(?:^|(?<=%b))"(?:[^"]++|"")*+"?' % re.escape(separator), rows):
+        if b"\n" in cell[0] and cell[0].count(separator) >= len(header.cells) - 1:
+            line = lines_before + rows.count(b"\n", 0, cell.start()) + 1
+            raise UnreadableError(f"line {line} opens a quotation mark that takes in the rows after it: close it")
 
 
 def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:

@@ -39,9 +39,8 @@ class Vocabulary:
             by_spelling.setdefault(spelling(heading), []).append(position)
         found: dict[str, list[int]] = {}
         own = self.dialect(by_spelling) if self.dialect else {}
-        for spelt, name in (*own.items(), *(pair for pair in self.names.items() if pair[0] not in own)):
-            if spelt in by_spelling:
-                found.setdefault(name, by_spelling[spelt])
+        for spelt in filter(by_spelling.__contains__, (*own, *self.names)):
+            found.setdefault(own.get(spelt) or self.names[spelt], by_spelling[spelt])
         if not (own or self.is_complete(found)):
             return None
         return {name: _only_position(name, positions, headings) for name, positions in found.items()}
@@ -56,7 +55,8 @@ class Vocabulary:
         positions = self.required_positions(headings)
         frame = pd.DataFrame({name: column_at(position) for name, position in positions.items()}, copy=False)
         frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
-        return with_headings(frame, headings, positions)
+        frame.attrs = {name: headings[position].strip() for name, position in positions.items()}
+        return frame
 
 
 def spelling(heading: str) -> str:
@@ -69,11 +69,6 @@ def note(heading: str) -> str:
     """What stands in brackets: as a rule, the unit."""
     unit = found[0].strip('([]) "') if (found := _NOTE.search(heading)) else ""
     return unit + ")" * (unit.count("(") - unit.count(")"))
-
-
-def with_headings(frame: pd.DataFrame, headings: Sequence[str], positions: Mapping[str, int]) -> pd.DataFrame:
-    frame.attrs = {name: headings[position].strip() for name, position in positions.items()}
-    return frame
 
 
 def heading_of(frame: pd.DataFrame, name: str) -> str:

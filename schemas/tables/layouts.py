@@ -58,7 +58,7 @@ class Layout:
 
     def fits(self, spellings: Collection[str]) -> bool:
         def has(choices: str) -> bool:
-            return any(spelt in spellings for spelt in choices.split())
+            return not set(choices.split()).isdisjoint(spellings)
 
         return all(map(has, self.telltales)) and not has(self.lacks)
 
@@ -264,7 +264,7 @@ LAYOUTS = (
         )
         for telltales, lacks in (
             (("pdcsapflux sapflux", f"time {_DATES}"), ""),
-            (("flux", "btjd btjd0 bkjd bkjd0 timeasbmjd"), ""),
+            (("flux", "btjd btjd0 bkjd bkjd0 bjd0 bjdtdb0 timeasbmjd"), ""),
             (("flux", "cadenceno mission", _DATES), ""),
             (("flux", "time"), f" wavelength wave {_DATES}"),
         )

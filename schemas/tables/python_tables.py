@@ -11,7 +11,7 @@ from rochelobe.schemas.tables.broker_exports import frame_of_records, is_nested
 from rochelobe.schemas.tables.headings import Vocabulary, note, spelling
 
 _MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
-_KEYWORDS = {"OBJECT": "object in header", "RA_OBJ": "ra in header", "DEC_OBJ": "dec in header", "TELESCOP": "mission"}
+_KEYWORDS = {"OBJECT": "object in header", "RA_OBJ": "ra in header", "DEC_OBJ": "dec in header"}
 _UNNAMED_TIMES = ("time", "date", "datetime", "utc", "obstime", "dateobs", "timebincenter")
 
 
@@ -22,6 +22,7 @@ def frame_of(table: Any, vocabulary: Vocabulary) -> pd.DataFrame:
     if isinstance(keywords := getattr(table, "meta", None), Mapping):
         plain = [(_dated(heading, keywords), column) for heading, column in plain]
         plain += [(ours, keywords[key]) for key, ours in _KEYWORDS.items() if _is_given(keywords.get(key))]
+        plain += [("mission", name) for name in ("tess", "kepler") if name == str(keywords.get("TELESCOP")).lower()]
     headings = [heading for heading, _ in plain]
     positions = vocabulary.required_positions(headings)
     columns = _of_one_length({name: _array(name, plain[position][1]) for name, position in positions.items()})
@@ -45,8 +46,8 @@ def _dated(heading: str, keywords: Mapping[str, Any]) -> str:
             break
     place = str(keywords.get("TIMEREF") or keywords.get("TREFPOS"))[:4].upper()
     origin = {"SOLA": "barycentric", "BARY": "barycentric", "HELI": "heliocentric"}.get(place, "")
-    said = [offset, origin, keywords.get("TIMESYS"), keywords.get("TIMEUNIT"), note(heading)]
-    return heading if kind == "time" else f"{kind} ({' '.join(str(word) for word in said if word)})"
+    said = [origin, keywords.get("TIMESYS"), keywords.get("TIMEUNIT"), note(heading)]
+    return heading if kind == "time" else f"{kind} {offset}({' '.join(str(word) for word in said if word)})"
 
 
 def _columns(table: Any) -> list[tuple[Any, Any]]:
