@@ -47,6 +47,7 @@ class CatalogueIndex:
             for near in np.argsort(apart_arcsec, kind="stable")[:_MAX_MATCHES]:
                 if apart_arcsec[near] <= radius_arcsec:
                     star = {name: self._stars[name][rows[near]].as_py() for name in ("name", "type", "period_days")}
+                    star |= {name: star[name][:_MAX_TEXT] for name in ("name", "type")}
                     yield asked, star | {"separation_arcsec": round(float(apart_arcsec[near]), 2)}
 
 
@@ -114,15 +115,19 @@ def _build(index: Path, path: Path) -> None:
     signature, stars = _signature(path), read_known_stars(path)
     cells = hpgeom.angle_to_pixel(1 << _FINEST_ORDER, stars["ra_deg"].to_numpy(), stars["dec_deg"].to_numpy())
     order = np.argsort(cells, kind="stable")
-    columns = {"cell": pa.array(cells[order].astype(np.uint32))}
-    for name in ("ra_deg", "dec_deg", "period_days", "name", "type"):  # one at a time, to halve the peak of memory
-        column = stars.pop(name)
-        column = column.str[:_MAX_TEXT] if name in ("name", "type") else column
-        columns[name] = pa.array(column, from_pandas=True).take(order)
-    table = pa.table(columns, metadata=signature).combine_chunks()
+    columns = {"cell": pa.array(cells.astype(np.uint32)[order])}
+    del cells
+    # One column at a time, and each freed at once, so that a worker's usual memory is enough for ten million rows.
+    for name in ("name", "type", "ra_deg", "dec_deg", "period_days"):
+        pa.default_memory_pool().release_unused()
+        column = pa.chunked_array(pa.array(stars.pop(name), from_pandas=True)).combine_chunks()
+        pa.default_memory_pool().release_unused()
+        columns[name] = column.take(order)
+        del column
+    table = pa.record_batch(columns, metadata=signature)
     with (draft := index.with_name("draft")).open("wb") as file:
         with pa.ipc.new_file(file, table.schema) as writer:
-            writer.write_table(table)
+            writer.write_batch(table)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(index)
