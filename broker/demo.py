@@ -125,11 +125,14 @@ def summary(tags: Sequence[Row]) -> Iterator[str]:
     counts = Counter(tag["label"] for tag in standing)
     by_label = ", ".join(f"{counts[label]:,} {label_in_words(label)}" for label in TAG_LABELS if counts[label])
     yield f"Tags: {len(standing):,} standing ({by_label or 'none'}), and {len(tags) - len(standing):,} withdrawn"
-    binaries = [tag for tag in standing if kind_of(tag) == MORPHOLOGY.name]
+    pairs = [tag for tag in standing if kind_of(tag) == ECLIPSING_CV.name]
+    binaries = [
+        tag for tag in standing if kind_of(tag) == MORPHOLOGY.name and tag["object_id"] not in map(name_of, pairs)
+    ]
     for title, examples in {
         "A known binary": [tag for tag in binaries if is_new(tag) is False],
         "A new binary": list(filter(is_new, binaries)),
-        "An eclipsing CV": [tag for tag in standing if kind_of(tag) == ECLIPSING_CV.name],
+        "An eclipsing CV": pairs,
         "A CV by its outbursts": [tag for tag in standing if kind_of(tag) == OUTBURST.name],
         "A withdrawal": list(filter(is_withdrawn, tags)),
     }.items():
@@ -145,7 +148,14 @@ def untagged_star(config: Config) -> str | None:
     """The id of one, for the user to ask about."""
     with closing(Store(config)) as store:
         stars = sorted(key for key in islice(store.scan(), SAMPLE_SIZE) if key and key.kind == "star")
-        return next((entry.key.identity for entry in store.load(stars) if not entry.decision.revision), None)
+        return next(
+            (
+                entry.key.identity
+                for entry in store.load(stars)
+                if not (entry.decision.revision or entry.decision.has_outbursts)
+            ),
+            None,
+        )
 
 
 def _work_through(worker: Worker, n_messages: int) -> None:

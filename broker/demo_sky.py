@@ -24,7 +24,7 @@ KNOWN_EVERY = 2
 _CAST_SEED = 2024
 _CAST_SEASONS = 2.8
 _ALGOL = System(mass_ratio=0.3, t1_k=9000, t2_k=5000, radius1=0.22, inclination_deg=84)
-_CONTACT = System(mass_ratio=0.4, t1_k=5900, t2_k=5700, fillout=0.25, inclination_deg=83)
+_DETACHED = System(mass_ratio=0.9, t1_k=6600, t2_k=6000, radius1=0.19, radius2=0.16, inclination_deg=88)
 _NOVA_LIKE = System(mass_ratio=0.6, t1_k=12000, t2_k=3700, radius1=0.25, inclination_deg=83)  # star 1 is its disc
 
 
@@ -56,7 +56,7 @@ def demo_sky(seed: int) -> DemoSky:
     rng = np.random.default_rng(_CAST_SEED)
     cast = {
         "SIM-known": replace(binary_star(rng, _ALGOL, 1.73452, 15.0), kind="algol"),
-        "SIM-new": replace(binary_star(rng, _CONTACT, 0.36218, 15.5), kind="w_uma"),
+        "SIM-new": replace(binary_star(rng, _DETACHED, 2.16318, 15.0), kind="main_sequence_pair"),
         "SIM-eclipsing-cv": replace(binary_star(rng, _NOVA_LIKE, 0.23174, 16.0), kind="nova_like"),
         "SIM-dwarf-nova": draw_dwarf_nova(rng, 18.0, spacing_days=40, eclipsing=False),
     }

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MIN_FLUX_SPAN = 0.02
 _NAME_WIDTH = 34
+_MAG_UNIT = svg.text(svg.LEFT - 5, svg.TOP - 7, "mag", "end")
 _PHASE_TICKS = {0: "phase 0", 0.5: "0.5", 1: "1"}
 _WAVELENGTH_TICKS: dict[float, str] = {4000: "4000 Å", 6000: "6000", 8000: "8000"}
 _GREEK = {"H-alpha": "Hα", "H-beta": "Hβ", "H-gamma": "Hγ", "H-delta": "Hδ", "H-epsilon": "Hε"}  # noqa: RUF001
@@ -73,10 +74,10 @@ def _fold(fields: Fields, model: "Model | None") -> str:
     low, high = float(np.nanmin([*flux, *bottoms])), float(np.nanmax([*flux, 1]))
     frame = svg.Frame(FOLD_PHASES, (min(low, high - _MIN_FLUX_SPAN), high))
     deepest = float(np.nan_to_num(bottoms[0], nan=low))
-    ticks = {1.0: "0 mag"} | ({deepest: f"{-MAG_PER_RELATIVE_FLUX * np.log(deepest):.2f}"} if 0 < deepest < 1 else {})
+    ticks = {1.0: "0"} | ({deepest: f"{-MAG_PER_RELATIVE_FLUX * np.log(deepest):.2f}"} if 0 < deepest < 1 else {})
     return svg.picture(
         "Brightness against orbital phase",
-        frame.axes(_PHASE_TICKS, ticks),
+        frame.axes(_PHASE_TICKS, ticks) + _MAG_UNIT,
         frame.line("model", *model.curve(), ACCENT) if model else frame.line("", phase, measured, INK, 'opacity=".35"'),
         frame.dashes("depths", depth_phases, bottoms, ACCENT),
         frame.bars("errors", phase, measured, error[index % bins], INK),
@@ -124,7 +125,7 @@ def epochs_sketch(bands: Sequence[Band], is_folded: bool, model: "Model | None" 
     margin_days = 0.04 * (last - first) + 0.5
     frame = svg.Frame(FOLD_PHASES if is_folded else (first - margin_days, last + margin_days), (mag.max(), mag.min()))
     ticks = _PHASE_TICKS if is_folded else {last: f"{last:.0f}", first: f"MJD {first:.0f}"}
-    marks = [frame.axes(ticks, {value: f"{value:.1f}" for value in frame.y_range})]
+    marks = [frame.axes(ticks, {value: f"{value:.1f}" for value in frame.y_range}), _MAG_UNIT]
     for band in bands:
         at_reference = band.is_limit & ~band.is_unseen
         marks.append(frame.rings("limits", band.x[at_reference], band.mag[at_reference], FAINT, 1.8))

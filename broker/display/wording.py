@@ -120,9 +120,7 @@ def _outbursts(fields: Fields) -> Facts:
     chance, found = fields.get("cv_probability"), fields.get("outbursts") or {}
     last_jd = found.get("last_outburst_jd")
     return {
-        "CV by outbursts": None
-        if chance is None
-        else f"{label_in_words(fields['cv_label'])}, {percent(chance)} likely",
+        "CV by outbursts": chance if chance is None else f"{percent(chance)} likely",
         "Outbursts": outbursts_in_words(fields),
         "Quiescent level": (_shown(found, "{quiescent_mag:.2f} mag") or "below the survey's limit") if found else None,
         "Last outburst": _listed(last_jd and _date(last_jd), found.get("is_in_outburst") and "on at the last epoch"),

@@ -14,9 +14,9 @@ import httpx
 import numpy as np
 import psutil
 
-from rochelobe.broker.kafka.subscription import kind_of
 from rochelobe.broker.local_services import local_redis
 from rochelobe.schemas.avro.writing import write_container
+from rochelobe.schemas.rows import kind_of
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.installation import Installation
@@ -26,12 +26,14 @@ PATHS = (
     "",
     "?label=detached&min_probability=0.9&max_period=2&sort=period",
     "?label=cv_candidate",
+    "?max_mag=15&max_mass_ratio=0.3&new=true",
     "?page=2000",
     "search?q=150+20&radius=3600",
     "search?q=ZTF0001",
     "object?id=ZTF0000001",
     "health",
 )
+DOWNLOADS = ("tags.csv?label=cv_candidate", "tags.vot?label=cv_candidate", "tags.csv")
 CV_SHARE = 0.05
 BATCH = 5000
 REPEATS = 9
@@ -81,6 +83,10 @@ def measure_page(site, n_tags):
                     cpu_ms = 1000 * (cpu_s(server) - before_s) / REPEATS
                     print(f"{1000 * statistics.median(waits):6.0f} ms, {cpu_ms:4.0f} ms of CPU  /{path}")
                 print(f"memory: {server.memory_info().rss / 1e6:.0f} MB")
+                for path in DOWNLOADS:
+                    before_s = cpu_s(server)
+                    size_bytes = len(web.get(path, timeout=None).raise_for_status().content)
+                    print(f"{cpu_s(server) - before_s:.1f} s of CPU, {size_bytes / 1e6:.0f} MB  /{path}")
         finally:
             child.terminate()
 
