@@ -6,7 +6,6 @@ from rochelobe.schemas.alerts.alert import checked_id
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.spectra.fits import FITS_MAGIC
 from rochelobe.schemas.spectra.fits_layouts import read_fits_spectra
-from rochelobe.schemas.spectra.text_layouts import read_text_spectrum
 from rochelobe.schemas.spectrum import Spectrum
 
 
@@ -21,6 +20,8 @@ def read_spectra(name: str, data: bytes) -> list[Spectrum]:
         if FITS_MAGIC.startswith(data[: len(FITS_MAGIC)]):
             spectra = read_fits_spectra(name, data)
         else:
+            from rochelobe.schemas.spectra.text_layouts import read_text_spectrum  # FITS need not wait for pandas
+
             spectra = [read_text_spectrum(name, data)]
     for spectrum in spectra:
         checked_id(spectrum.spectrum_id, "the identity in its header")

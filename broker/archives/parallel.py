@@ -4,10 +4,10 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 from more_itertools import constrained_batches, peekable
@@ -16,7 +16,7 @@ from rochelobe.schemas.archives import Member
 
 _CHUNK_FILES = 128
 _CHUNK_BYTES = 16 << 20
-_CHUNKS_IN_PROCESS = 8  # a small job is over before other processes could have started
+_ALONE_S = 5  # each other process takes a second or two to start, which a shorter job would not repay
 _CHUNKS_AHEAD_PER_JOB = 2
 
 _Result = TypeVar("_Result")
@@ -26,7 +26,9 @@ def map_chunks(
     work: Callable[[tuple[Member, ...]], _Result], members: Iterable[Member], jobs: int
 ) -> Iterator[_Result]:
     chunks = peekable(constrained_batches(members, _CHUNK_BYTES, _CHUNK_FILES, _size_bytes, strict=False))
-    yield from map(work, islice(chunks, _CHUNKS_IN_PROCESS if jobs > 1 else None))
+    alone_until = time.process_time() + _ALONE_S
+    while chunks and (jobs == 1 or time.process_time() < alone_until):
+        yield work(next(chunks))
     if not chunks:
         return
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent) as pool:

@@ -61,11 +61,11 @@ def label_archive(
     seed: Seed = 0,
 ) -> None:
     """Build a CV training table from your own survey archive, by matching a catalogue within 5 arcseconds."""
+    from rochelobe.filters.cross_match import CrossMatch
     from rochelobe.models.retraining.cv import archive
-    from rochelobe.schemas.tables.catalogues import read_catalogue
 
     _show_progress()
-    is_cv = archive.label_archive(paths, read_catalogue(catalogue), out, others, seed).label == "cv"
+    is_cv = archive.label_archive(paths, CrossMatch([catalogue]), out, others, seed).label == "cv"
     typer.echo(f"Wrote {is_cv.sum()} spectra of CVs and {(~is_cv).sum()} others to {out}")
 
 

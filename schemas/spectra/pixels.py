@@ -67,7 +67,8 @@ def unit_in_title(title: str, role: str) -> str:
     for unit in (title.strip(), re.split(r"[_ /]", title.strip(), maxsplit=1)[-1]):
         with suppress(UnreadableError):
             (_wavelength_unit if role == "wavelength" else _flux_law)(unit)
-            return unit
+            if _spelt(unit):
+                return unit
     return ""
 
 

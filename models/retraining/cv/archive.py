@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rochelobe.filters.cross_match import CrossMatch
 from rochelobe.models.cv.spectra.windows import median
 from rochelobe.schemas.archives import walk
 from rochelobe.schemas.astro.spectral_grid import FIRST_LOG_WAVELENGTH, LOG_STEP, resample
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.spectrum_files import read_spectra
-from rochelobe.schemas.tables.catalogues import Catalogue
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ TEST_SHARE = 0.3
 FLOAT16_MAX = float(np.finfo(np.float16).max)
 
 
-def label_archive(paths: Iterable[Path], catalogue: Catalogue, out: Path, n_others: int, seed: int) -> pd.DataFrame:
+def label_archive(paths: Iterable[Path], catalogue: CrossMatch, out: Path, n_others: int, seed: int) -> pd.DataFrame:
     """Every spectrum at a catalogued CV's position, and a uniform sample of the rest, in one pass and flat memory."""
     rng = np.random.default_rng(seed)
     cvs: dict[str, dict[str, Any]] = {}
@@ -31,8 +31,8 @@ def label_archive(paths: Iterable[Path], catalogue: Catalogue, out: Path, n_othe
     seen = 0
     out.parent.mkdir(parents=True, exist_ok=True)
     for spectrum in _spectra_with_positions(paths):
-        if name := catalogue.match(spectrum.ra_deg, spectrum.dec_deg):
-            cvs[spectrum.spectrum_id] = _row(spectrum, name, "cv")
+        if known := catalogue.near([(spectrum.ra_deg, spectrum.dec_deg)])[0]:
+            cvs[spectrum.spectrum_id] = _row(spectrum, known[0]["name"] or spectrum.spectrum_id, "cv")
             continue
         seen += 1
         slot = len(others) if len(others) < n_others else int(rng.integers(seen))
