@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rochelobe.filters.search.eclipse_fit import LOG_WIDTH, PRIMARY
+from rochelobe.models.morphology.geometry import Fold, estimate_geometry
 from rochelobe.models.morphology.measure.eclipses import Epochs, fit_eclipses, measure_eclipses, phase_of
 from rochelobe.models.morphology.measure.ephemeris import measure_ephemeris
-from rochelobe.models.morphology.measure.profile_fit import Fit
 from rochelobe.models.morphology.period import Choice
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -19,13 +20,18 @@ PUBLISHED_FOLD_BINS = 50
 CONTACT_PER_BELL = 0.8  # the search's bell has long tails
 
 
-def with_measurements(verdicts: Sequence[MorphologyVerdict], choices: Sequence[Choice]) -> list[MorphologyVerdict]:
-    return list(map(_measured, verdicts, choices))
+def with_measurements(
+    verdicts: Sequence[MorphologyVerdict], choices: Sequence[Choice], model: Path | None = None
+) -> list[MorphologyVerdict]:
+    """`model` is the folder of the morphology model."""
+    measured = list(map(_measured, verdicts, choices))
+    geometries = iter(estimate_geometry([fold for _, fold in measured if fold], model))
+    return [replace(verdict, geometry=next(geometries)) if fold else verdict for verdict, fold in measured]
 
 
-def _measured(verdict: MorphologyVerdict, choice: Choice) -> MorphologyVerdict:
+def _measured(verdict: MorphologyVerdict, choice: Choice) -> tuple[MorphologyVerdict, Fold | None]:
     if verdict.label == "not_eclipsing" and not choice.search.period_given:
-        return verdict
+        return verdict, None
     series, folded, rough = choice.search.series, choice.folded, choice.candidate["model"]
     bands, is_corrected = series.band_names[series.band], verdict.time_system != "JD_UTC"
     epochs = Epochs(
@@ -34,25 +40,29 @@ def _measured(verdict: MorphologyVerdict, choice: Choice) -> MorphologyVerdict:
     period_days = 1 / float(choice.candidate["frequency"])
     is_detached = max(MORPHOLOGIES, key=verdict.probabilities.__getitem__) == "detached"
     fit = fit_eclipses(epochs, CONTACT_PER_BELL * np.exp(rough[LOG_WIDTH]), rough[PRIMARY], period_days, is_detached)
-    return replace(
+    phase = phase_of(epochs, fit)
+    verdict = replace(
         verdict,
         **measure_ephemeris(epochs, fit, series.middle_mjd, period_days, choice.search.period_given),
         **measure_eclipses(epochs, fit, period_days, is_detached),
-        **_binned(epochs, fit),
+        **_binned(epochs, phase, fit.variance),
         phase_coverage=round(float(choice.candidate["coverage"]), 2),
     )
+    if choice.search.time_stretch != 1:  # a CV's light is its disc's, which the model lacks
+        return verdict, None
+    return verdict, Fold(phase, epochs.flux, epochs.weight, epochs.is_limit, bands, period_days, verdict.label)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _binned(epochs: Epochs, fit: Fit) -> dict[str, Any]:
+def _binned(epochs: Epochs, phase: Floats, variance: float) -> dict[str, Any]:
     """A bin that has a detection leaves out its limits."""
-    index = (phase_of(epochs, fit) * PUBLISHED_FOLD_BINS).astype(int) % PUBLISHED_FOLD_BINS
+    index = (phase * PUBLISHED_FOLD_BINS).astype(int) % PUBLISHED_FOLD_BINS
     has_detection = np.bincount(index, ~epochs.is_limit, PUBLISHED_FOLD_BINS) > 0
     weight = epochs.weight * ~(epochs.is_limit & has_detection[index])
     total = np.bincount(index, weight, PUBLISHED_FOLD_BINS)
     return {
         "fold": _listed(np.bincount(index, weight * epochs.flux, PUBLISHED_FOLD_BINS) / total),
-        "fold_err": _listed(np.sqrt(fit.variance * total) / total),
+        "fold_err": _listed(np.sqrt(variance * total) / total),
         "fold_is_limit": ((total > 0) & ~has_detection).tolist(),
     }
 

@@ -51,6 +51,12 @@ def test_depths_durations_and_totality(system, is_total):
     assert json.loads(json.dumps(asdict(verdict), allow_nan=False)) == asdict(verdict)
 
 
+def test_a_verdict_has_the_geometry():
+    geometry = measured(PARTIAL, 3.1)[1].geometry
+    assert geometry["radius_sum"]["value"] == pytest.approx(0.29, abs=0.02)
+    assert geometry["inclination_deg"]["value"] == pytest.approx(86, abs=2)
+
+
 def test_twin_minima_are_said_to_be_alike():
     assert measured(TWINS, 3.1)[1].minima_are_alike
 
