@@ -1,5 +1,6 @@
 """Where a fold's eclipses are, how deep and how long. What is not significant is None."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -131,10 +132,11 @@ def _exchanged(model: Floats) -> Floats:
 
 def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: bool) -> dict[str, Any]:
     """Fields of a verdict."""
-    primary, secondary = (_minimum(epochs, fit, eclipse, _is_apart(fit, is_detached)) for eclipse in (0, 1))
+    is_apart, (hidden, hidden_err) = _is_apart(fit, is_detached), _hidden_light(epochs, fit)
+    primary, secondary = (_minimum(epochs, fit, eclipse, is_apart, hidden) for eclipse in (0, 1))
     fields: dict[str, Any] = {
         "primary_depth_mag": round(primary.depth_mag, 4),
-        "primary_depth_err_mag": round(primary.err_mag, 4),
+        "primary_depth_err_mag": round(math.hypot(primary.err_mag, MAG_PER_RELATIVE_FLUX * hidden_err), 4),
         "primary_depth_by_band_mag": _depths_by_band(epochs, fit, primary),
         "primary_duration_days": _duration_days(fit, 0, period_days),
         "is_total_eclipse": _is_total(fit),
@@ -145,14 +147,30 @@ def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: 
     difference_mag = abs(primary.depth_mag - secondary.depth_mag)
     return fields | {
         "secondary_depth_mag": round(secondary.depth_mag, 4),
-        "secondary_depth_err_mag": round(secondary.err_mag, 4),
+        "secondary_depth_err_mag": round(math.hypot(secondary.err_mag, MAG_PER_RELATIVE_FLUX * hidden_err), 4),
         "secondary_duration_days": _duration_days(fit, 1, period_days),
         "secondary_phase": round(fit.centre(1), 4),
         "minima_are_alike": bool(difference_mag < 2 * np.hypot(primary.err_mag, secondary.err_mag)),
     }
 
 
-def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool) -> Minimum:
+def _hidden_light(epochs: Epochs, fit: Fit) -> tuple[float, float]:
+    """How much brighter than its limits the star may be out of eclipse, and the error of that.
+
+    A limit says only that the star was within the least change that is ever detected. If some epochs out of eclipse
+    are detected above the reference, the rest were probably just short of that.
+    """
+    outside = fit.covered(0) + fit.covered(1) == 0
+    if not (limits := outside & epochs.is_limit).any():
+        return 0.0, 0.0
+    changes = epochs.flux - np.median(epochs.flux[limits])
+    least = float(np.quantile(np.abs(changes[~epochs.is_limit]), 0.1))
+    share = np.count_nonzero(limits) / np.count_nonzero(outside)
+    brighter = np.sign(changes[outside & ~epochs.is_limit]).sum()
+    return float(0.6 * share * least * np.tanh(max(brighter, 0) / 5)), float(0.35 * share * least)
+
+
+def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool, hidden: float) -> Minimum:
     """A wide pair's depth leaves out a reflection hump. In a closer pair the two cannot be told apart."""
     centre, covered, tide = fit.centre(eclipse), fit.covered(eclipse), max(fit.model[pf.TIDE], 0)
     maximum = fit.waves(centre) + 2 * tide if is_apart else fit.model[pf.LEVEL] + fit.model[pf.TIDE]
@@ -167,10 +185,11 @@ def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool) -> Minimum:
     # A minimum that no epoch reached can be only a little deeper than the faintest, for all that we know.
     if (inside := covered > 0).any():
         bottom = max(bottom, 0.85 * epochs.flux[inside].min())
+    is_clear = _is_deep(fit, eclipse) if is_apart else maximum - bottom > CLEAR_SIGMAS * error
+    maximum += hidden
     bottom = min(max(bottom, FAINTEST_FLUX), maximum)
     depth_mag = float(MAG_PER_RELATIVE_FLUX * np.log(maximum / bottom))
     err_mag = float(np.hypot(MAG_PER_RELATIVE_FLUX * np.log1p(error / bottom), DEPTH_FLOOR * depth_mag))
-    is_clear = _is_deep(fit, eclipse) if is_apart else maximum - bottom > CLEAR_SIGMAS * error
     return Minimum(depth_mag, err_mag, bool(is_clear and depth_mag > 0), float(maximum))
 
 

@@ -117,3 +117,17 @@ def test_real_secondary_eclipses(data, name, phases, depth_mag):
     assert depth_mag in (None, verdict.secondary_depth_mag)
     if name == "white_dwarf":
         assert verdict.primary_depth_by_band_mag == pytest.approx({"g": 0.6, "r": 0.2}, abs=0.07)
+
+
+def test_a_depth_counted_from_limits_has_an_error_that_holds():
+    rng = np.random.default_rng(0)
+    stars = [draw_binary(rng, kind, 16, min_depth_mag=0.3) for kind in 30 * ["main_sequence_pair", "algol"]]
+    verdicts = classify_light_curves([censor(rng, seen(rng, star)) for star in stars])
+    sigmas = [
+        (verdict.primary_depth_by_band_mag["r"] - true_depth_mag(star, "r")) / verdict.primary_depth_err_mag
+        for star, verdict in zip(stars, verdicts, strict=True)
+        if verdict.label in MORPHOLOGIES and "r" in verdict.primary_depth_by_band_mag
+    ]
+    assert len(sigmas) > 40
+    assert abs(np.median(sigmas)) < 0.7
+    assert np.mean(np.abs(sigmas) > 3) < 0.1
