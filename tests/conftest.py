@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from rochelobe.broker.local_services import embedded_kafka, local_redis
+from rochelobe.broker.stream import monitor
 from tests.support.apache_kafka import ApacheKafka, KafkaUnavailableError, java_command
 from tests.support.installation import Installation
 
@@ -58,6 +59,12 @@ def install(request, tmp_path_factory, redis_server):
         yield lambda **settings: Installation(
             tmp_path_factory.mktemp("site"), kafka, redis_server.url, is_embedded, **settings
         )
+
+
+@pytest.fixture
+def quick_checks(monkeypatch):
+    """Of a worker's health."""
+    monkeypatch.setattr(monitor, "CHECK_EVERY_S", 0.2)
 
 
 @pytest.fixture

@@ -20,7 +20,9 @@ SHARPER = 3
 MOVED_SIGMAS = 3
 MOVED_PHASE = (0.01, 0.05)  # less is never news, and more always is
 WAITING_GROWTH = 0.04  # the gate costs little, and a first tag should not be late
+FRESH_EPOCHS = 100  # that may overrule a tag whose own epochs were lost, however many those were
 
+_CLOCKS_DIFFER_S = 1000  # a tag's times are barycentric
 _Judged = MorphologyVerdict | OutburstVerdict
 
 
@@ -48,6 +50,11 @@ class Decision:
     outbursts: list[int] | None = None  # how many, and whether it was in one
     has_cv_spectrum: bool | None = None
 
+    @property
+    def is_unsearched(self) -> bool:
+        """Tagged with no search on record: a spectrum, a pair, or a star whose tag was taken back from Kafka."""
+        return self.revision > 0 and self.model_version is None
+
     def to_bytes(self) -> bytes:
         values = [getattr(self, name) for name in self.__dataclass_fields__]
         return json.dumps([FORMAT_VERSION, *values], separators=(",", ":")).encode()
@@ -65,8 +72,13 @@ class Decision:
 def epochs_until_search(history: History, decision: Decision, growth: float) -> int:
     """A search is due, at zero or less, once the history has taken in a share `growth` of new epochs."""
     growth = min(growth, WAITING_GROWTH) if decision.is_waiting else growth
-    # A history at its cap stops growing, but epochs outside the searched time take the place of those within it.
     times_s = history.epochs["time_s"]
+    if decision.is_unsearched:
+        needed = int(growth * decision.searched_epochs) + 1
+        later = int(np.count_nonzero(times_s > decision.searched_until_s + _CLOCKS_DIFFER_S))
+        longer = len(times_s) - decision.searched_epochs if has_caught_up(history, decision) else 0
+        return min(needed - longer, min(needed, FRESH_EPOCHS) - later)
+    # A history at its cap stops growing, but epochs outside the searched time take the place of those within it.
     within = int(np.count_nonzero((times_s >= decision.searched_from_s) & (times_s <= decision.searched_until_s)))
     old = min(within, decision.searched_epochs)
     return int(growth * old) + 1 - (len(times_s) - old)
@@ -74,6 +86,14 @@ def epochs_until_search(history: History, decision: Decision, growth: float) -> 
 
 def has_grown(history: History, decision: Decision, growth: float) -> bool:
     return epochs_until_search(history, decision, growth) <= 0
+
+
+def has_caught_up(history: History, decision: Decision) -> bool:
+    """False while a history that is being read again has less than its tag rested on."""
+    return not decision.is_unsearched or (
+        len(history.epochs) >= decision.searched_epochs
+        and int(history.epochs["time_s"][-1]) >= decision.searched_until_s - _CLOCKS_DIFFER_S
+    )
 
 
 def after_search(decision: Decision, history: History, verdict: MorphologyVerdict, as_cv: bool) -> Decision:
@@ -153,6 +173,7 @@ def recovered(decision: Decision, tag: Row) -> Decision:
         model_version=None,
         undecided_reason=None,
         is_waiting=False,
+        as_cv=tag.get("has_cv_spectrum", decision.as_cv),
     )
 
 

@@ -91,10 +91,11 @@ class Judge:
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
             # Read after the entries, so that nothing older than their last revisions can be seen.
             stars = self._store.load([watched[entry.key] for entry in entries])
+            is_cv = self.has_cv_spectrum(stars)
             due = [
-                (entry, star, history, curve)
+                (entry, star, history, replace(light_curve(history), is_cv=is_cv[star.key]))
                 for entry, star in zip(entries, stars, strict=True)
-                if (history := star.history) and is_due(entry, history, star.decision.as_cv) and (curve := star.curve)
+                if (history := star.history) and is_due(entry, history, is_cv[star.key])
             ]
             changes = {}
             for (entry, star, history, curve), verdict in zip(due, self._classify([c for *_, c in due]), strict=True):

@@ -7,6 +7,7 @@ least one sees both. The join is driven by pending tags, which outlive a crash.
 from collections.abc import Mapping, Sequence
 
 from rochelobe.broker.config import Config
+from rochelobe.broker.state.decisions import has_caught_up
 from rochelobe.broker.state.entries import DECISION, PAIR, SPECTRUM, STAR, Change, Entry, Key
 from rochelobe.broker.state.sky_index import directions_of
 from rochelobe.broker.state.store import Store
@@ -32,12 +33,17 @@ class Pairing:
     def follow_up(self, decided: Sequence[Entry], causes: Mapping[Key, Cause], everything: bool = False) -> list[Entry]:
         """`decided`, with what follows from its new tags or from `everything`: searches, pairs and outbursts."""
         entries = {entry.key: entry for entry in decided}
-        pairs = self._pairs([entry for entry in decided if everything or entry.pending_tags], causes)
+        pairs = self._pairs([e for e in decided if everything or e.pending_tags or e.decision.is_unsearched], causes)
 
         star_causes = {star: cause for (star, _), (_, cause) in pairs.items()}
         stars = self._store.load(list(star_causes))
         is_cv = self._judge.has_cv_spectrum(stars)
-        stars = self._judge.decide_stars(stars, star_causes, lambda star: star.decision.as_cv != is_cv[star.key])
+
+        def is_due(star: Entry) -> bool:
+            has_changed = star.decision.as_cv != is_cv[star.key]
+            return has_changed and star.history is not None and has_caught_up(star.history, star.decision)
+
+        stars = self._judge.decide_stars(stars, star_causes, is_due)
         entries |= {entry.key: entry for entry in stars}
 
         # A star searched again may have other spectra, whose pairs change too.

@@ -43,8 +43,8 @@ class Worker:
         self.stop = threading.Event()
         self.outcomes: Counter[str] = Counter()
         self._config = config
-        self._health = Health()
-        self._patiently = patience(self.stop, self._health.beat)
+        self.health = Health()
+        self._patiently = patience(self.stop, self.health.beat)
         self._schema_by_id = schema_source(config.rubin_schemas)
         self._publisher = Publisher(config)
         self._checked_at_s = 0.0
@@ -56,14 +56,14 @@ class Worker:
             self._pairing = Pairing(config, self.store, self._judge)
             create_topics(config)
             if config.monitoring.port:
-                stack.enter_context(serving(self._health, config.monitoring.host, config.monitoring.port))
-            self._recovery = Recovery(config, self.store, self._health.beat)
+                stack.enter_context(serving(self.health, config.monitoring.host, config.monitoring.port))
+            self._recovery = Recovery(config, self.store, self.health.beat)
             self._recovery.begin()
             self._tags_read_at_s = time.monotonic()
             readers = (Reader(source, self.store.marks, self._patiently) for source in config.sources)
             self._readers = [stack.enter_context(closing(reader)) for reader in readers]
             self._consumers = Consumers(self._readers, config.worker)
-            stack.enter_context(monitoring(config, self._health, self._readers, self._recovery))
+            stack.enter_context(monitoring(config, self.health, self._readers, self._recovery))
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -101,7 +101,7 @@ class Worker:
         except StateLostError:
             self._recover()
             return 0
-        self._health.beat()
+        self.health.beat()
         return len(batch.messages)
 
     def _process(self, batch: Batch) -> None:

@@ -1,4 +1,4 @@
-"""The faults. Each sends one round while it strikes, and checks that it did strike."""
+"""The faults. Each sends a round while it strikes, and checks that it did strike."""
 
 import signal
 from functools import partial
@@ -6,7 +6,9 @@ from functools import partial
 import redis
 
 from tests.faults import victim
+from tests.support.alerts import ztf_message, ztf_row
 from tests.support.installation import wait_for
+from tests.support.stores import back_up, flush
 
 WRITING_STEPS = ("merge", "search", "spectra", "clear")
 
@@ -82,13 +84,38 @@ def redis_killed(harness, random):
     worker.arm(victim.stall_at, random.choice(WRITING_STEPS), 0.5)
     harness.send_round()
     worker.wait_for("stalled")
-    harness.redis.close()
+    (node := random.choice(harness.nodes)).close()
     wait_for(lambda: "Redis" in worker.outage())
-    harness.redis.start()
+    node.start()
+
+
+def _lose(take_backup, harness, random):
+    """One node goes back a round or to nothing: under a batch, under an idle worker, or with no worker running."""
+    worker, node, when = harness.worker(), random.choice(harness.nodes), random.choice(["busy", "busy", "idle", "down"])
+    lose = back_up(node) if take_backup else partial(flush, node)
+    harness.send_round()
+    harness.drain()
+    before = worker.recoveries()
+    if when == "busy":
+        worker.arm(victim.stall_at, random.choice([*WRITING_STEPS, "publish", "commit"]), 1)
+        harness.send_round()
+        worker.wait_for("stalled")
+    elif when == "down":
+        worker.end()
+    lose()
+    wait_for(lambda: when == "down" or worker.recoveries() > before)
+
+
+def redis_restored(harness, random):
+    _lose(True, harness, random)
+
+
+def redis_emptied(harness, random):
+    _lose(False, harness, random)
 
 
 def redis_loses_power(harness, random):
-    worker, server = harness.worker(), harness.redis
+    worker, server = harness.worker(), harness.nodes[0]
     worker.arm(victim.cut_power_at, random.choice(WRITING_STEPS), server.process.pid, server.folder, random.random())
     harness.send_round()
     worker.wait_for("cut")
@@ -98,7 +125,7 @@ def redis_loses_power(harness, random):
 
 def redis_out_of_memory(harness, random):
     worker = harness.worker()
-    with redis.Redis.from_url(harness.redis.url) as client:
+    with redis.Redis.from_url(harness.nodes[0].url) as client:
         client.config_set("maxmemory", 1)
         harness.send_round()
         wait_for(lambda: "maxmemory" in worker.outage())
@@ -131,6 +158,20 @@ def new_nightly_topic(harness, random):
     harness.send_round()
 
 
+def topic_made_again(harness, random):
+    """The first of that name holds only asteroids, which no run needs."""
+    worker, site = harness.worker(), harness.site
+    harness.topic = site.alerts_topic.replace("20260101", f"{random.randrange(10**8):08}")
+    site.create_topic(harness.topic)
+    site.send([ztf_message(ztf_row(ssdistnr=1.0))] * random.choice([6, 600]), harness.topic)
+    harness.drain()
+    if random.random() < 0.3:
+        worker.end()
+    site.delete_topic(harness.topic)
+    site.create_topic(harness.topic)
+    harness.send_round()
+
+
 KILLS = {
     f"kill -9 {'after' if after else 'before'} {step}": partial(_die, signal.SIGKILL, -signal.SIGKILL, step, after)
     for step in victim.STEPS
@@ -146,10 +187,13 @@ OTHERS = {
         batch_slower_than_the_poll_interval,
         kafka_killed,
         redis_killed,
+        redis_restored,
+        redis_emptied,
         redis_loses_power,
         redis_out_of_memory,
         registry_down,
         output_refuses_writes,
         new_nightly_topic,
+        topic_made_again,
     )
 }

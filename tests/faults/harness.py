@@ -1,31 +1,40 @@
 """Workers, servers and a stream of rounds, and the comparison with a run that nothing disturbed."""
 
 import copy
+import time
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import tomli_w
 
-from rochelobe.broker.kafka.clients import lag, observer
+from rochelobe.broker.kafka.cluster import Cluster
 from rochelobe.broker.kafka.dead_letters import notes
+from rochelobe.broker.kafka.positions import group_of, mark_name
 from rochelobe.broker.local_services import free_port, local_redis
 from rochelobe.broker.outage import patience
-from rochelobe.broker.state.decisions import has_grown
+from rochelobe.broker.state.decisions import has_grown, standing_label
+from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.rescore import rescore
 from rochelobe.filters.gate import why_not_searchable
+from rochelobe.models import classify_light_curves
 from rochelobe.schemas.alerts.surveys import light_curve
-from rochelobe.schemas.tag_kinds import MORPHOLOGIES, WITHDRAWALS
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES, TAG_KINDS, WITHDRAWALS
 from rochelobe.schemas.tags import decode_tag
 from tests.faults import victim, workload
 from tests.support.installation import Installation, wait_for, work_through
+from tests.support.redis_cluster import redis_cluster
+from tests.support.stores import STORES
 from tests.support.web import Registry, web_server
 
 
 class Harness(ExitStack):
-    def __init__(self, kafka, folder, n_rounds, seed, commits_early=False):
+    def __init__(self, kafka, folder, n_rounds, seed, store, commits_early=False):
         super().__init__()
         self.kafka, self.folder, self.commits_early = kafka, folder, commits_early
-        self.redis = self.enter_context(local_redis("auto-aof-rewrite-percentage 0"))
+        name, _, is_cluster = store.partition(" ")
+        settings = ["auto-aof-rewrite-percentage 0"] if name == "redis" else []
+        started = self.enter_context((redis_cluster if is_cluster else local_redis)(*settings, kind=STORES[name]))
+        self.nodes = started if is_cluster else [started]
         self.registry = Registry()
         impatient = {
             "session.timeout.ms": 3000,
@@ -37,11 +46,12 @@ class Harness(ExitStack):
         self.site = Installation(
             folder,
             kafka.settings,
-            self.redis.url,
+            self.nodes[0].url,
+            redis={"cluster": bool(is_cluster)},
             rubin_schemas=self.enter_context(web_server(self.registry)),
             kafka=impatient,
             worker={"batch_size": 40, "batch_wait_s": 0.2},
-            filters=[{"name": "all"}],
+            filters=[{"name": "all", "kinds": list(TAG_KINDS)}],
         )
         self.topic = self.site.alerts_topic
         self.workers = {}
@@ -77,17 +87,30 @@ class Harness(ExitStack):
     def drain(self):
         worker = self.worker()
         source = self.site.config.sources[0]
-        with observer(source.kafka) as consumer:
-            wait_for(lambda: patience()(lag, consumer, source) == 0 or not worker.process.is_alive(), timeout_s=240)
+        cluster = Cluster(source.kafka)
+
+        def is_done(store):
+            """Both Kafka and Redis say that everything has been read."""
+            marks, spans = store.marks(), cluster.spans(source.matches)
+            names = {place: mark_name(group_of(source), place, span.topic_id) for place, span in spans.items()}
+            return all(marks.get(names[p], 0) == spans[p].end for p in spans) and cluster.backlog(source, spans)[0] == 0
+
+        with closing(patience()(Store, self.site.config)) as store:
+            wait_for(lambda: time.sleep(0.2) or patience()(is_done, store) or not worker.process.is_alive(), 240)
         assert worker.process.is_alive(), (self.folder / "a.log").read_text()[-3000:]
 
     def check_nothing_is_owed(self):
         """After each fault, since later alerts on the same stars would make up for it."""
         site = self.site
-        for name, entry in site.entries().items():
+        entries = site.entries()
+        for name, entry in entries.items():
             assert not entry.pending_tags, f"a tag of {name} is still pending"
             if entry.history and has_grown(entry.history, entry.decision, site.config.worker.search_growth):
                 assert why_not_searchable(light_curve(entry.history)), f"the search of {name} never ran"
+            if name.startswith("nova") and entry.history:
+                told = entries.get(f"{name} outbursts")
+                assert told and told.decision.label == "cv_candidate", f"the outbursts of {name} have no tag"
+                assert told.decision.has_cv_spectrum == (f"late on {name}" in entries), f"{name} lacks its spectrum"
 
     def compare_with_undisturbed_run(self):
         self.drain()
@@ -97,8 +120,8 @@ class Harness(ExitStack):
         calm = Installation(
             self.folder,
             self.kafka.settings,
-            self.redis.url,
-            **{n: site.settings[n] for n in ("streams", "rubin_schemas")},
+            self.nodes[0].url,
+            **{n: site.settings[n] for n in ("streams", "rubin_schemas", "redis")},
         )
         with calm.worker() as worker:
             work_through(worker, self.n_sent, timeout_s=600)
@@ -107,10 +130,10 @@ class Harness(ExitStack):
         assert _origins(site) == _origins(calm), "dead letters were lost"
         _check_revisions(site)
         _check_pairs(site)
-        for installation in (site, calm):
-            rescore(installation.config)
+        assert _believed(site, "cv") == _believed(calm, "cv"), "the verdicts on spectra differ"
+        rescore(site.config)
         _check_revisions(site)
-        assert _verdicts(site) == _verdicts(calm), "the verdicts differ"
+        _check_verdicts(site)
 
 
 def _origins(site):
@@ -119,10 +142,11 @@ def _origins(site):
 
 def _check_revisions(site):
     payloads = defaultdict(set)
-    topics = site.config.topics
-    for topic in (topics.morphology, topics.cv, topics.eclipsing_cv):
-        for message in site.messages(topic):
-            payloads[message.key().decode(), decode_tag(message.value())["revision"]].add(message.value())
+    for kind in TAG_KINDS:
+        for message in site.messages(site.config.topics[kind]):
+            payloads[
+                message.key().decode() + " outbursts" * (kind == "outburst"), decode_tag(message.value())["revision"]
+            ].add(message.value())
     due = {(name, n + 1) for name, entry in site.entries().items() for n in range(entry.decision.revision)}
     assert payloads.keys() == due, "tags were lost"
     assert all(len(values) == 1 for values in payloads.values()), "a revision has two payloads"
@@ -138,12 +162,14 @@ def _check_pairs(site):
     assert {name for name, label in pairs.items() if label == "eclipsing_cv"} == due, "eclipsing CVs were lost"
 
 
-def _verdicts(site):
-    """What a subscriber believes. A star now in doubt keeps any earlier tag, so for it the doubt is compared."""
-    labels = {name: tag["label"] for kind in ("morphology", "cv") for name, tag in site.latest_tags(kind).items()}
-    doubts = {
-        name: entry.decision.undecided_reason for name, entry in site.entries().items() if entry.key.kind != "pair"
-    }
-    return {
-        name: doubt or (None if labels.get(name) in WITHDRAWALS else labels.get(name)) for name, doubt in doubts.items()
-    }
+def _believed(site, kind):
+    """By a subscriber."""
+    return {name: tag["label"] for name, tag in site.latest_tags(kind).items() if tag["label"] not in WITHDRAWALS}
+
+
+def _check_verdicts(site):
+    """A star now in doubt keeps any earlier tag, and which of two close labels stands depends on the batches."""
+    believed, stars = _believed(site, "morphology"), [entry for entry in site.entries().values() if entry.history]
+    for star, verdict in zip(stars, classify_light_curves([star.curve for star in stars]), strict=True):
+        if (label := standing_label(star.decision, verdict)) != "undecided":
+            assert believed.get(star.key.identity, "not_eclipsing") == label, "the verdicts differ"

@@ -9,13 +9,13 @@ from tests.faults.faults import KILLS, OTHERS
 from tests.faults.harness import Harness
 
 SEED = int(os.environ.get("FAULT_SEED", "1"))
-RUNS = 4
-KILL_REPEATS_PER_RUN = 2
+STORES = ["redis", "kvrocks", "redis cluster", "kvrocks cluster"]
+TWICE = ["redis killed", "redis restored", "redis emptied", "topic made again", "sigterm"]
 
 
-def survive(names, kafka, folder, seed, commits_early=False):
+def survive(names, kafka, folder, seed, store="redis", commits_early=False):
     random = Random(seed)
-    with Harness(kafka, folder, len(names), seed, commits_early) as harness:
+    with Harness(kafka, folder, 2 * len(names), seed, store, commits_early) as harness:
         for name in names:
             print(name, flush=True)
             (KILLS | OTHERS)[name](harness, random)
@@ -27,7 +27,9 @@ def survive(names, kafka, folder, seed, commits_early=False):
 
 def test_a_few_faults_lose_nothing(apache_kafka, tmp_path):
     kills = ["kill -9 after merge", "kill -9 after spectra", "kill -9 before clear"]
-    assert survive([*kills, "redis loses power", "registry down", "two workers on one star"], apache_kafka, tmp_path, 1)
+    assert survive(
+        [*kills, "redis loses power", "redis restored", "two workers on one star"], apache_kafka, tmp_path, 1
+    )
 
 
 def test_committing_before_writing_is_caught(apache_kafka, tmp_path):
@@ -37,10 +39,12 @@ def test_committing_before_writing_is_caught(apache_kafka, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.timeout(3600)
-@pytest.mark.parametrize("run", range(RUNS))
-def test_every_fault_loses_nothing(apache_kafka, tmp_path, run):
-    seed = SEED * RUNS + run
-    names = [*KILLS] * KILL_REPEATS_PER_RUN + [*OTHERS, "redis loses power", "redis loses power", "sigterm"]
+@pytest.mark.parametrize("store", STORES)
+def test_every_fault_loses_nothing(apache_kafka, tmp_path, store):
+    seed = SEED * len(STORES) + STORES.index(store)
+    names = [*KILLS, *OTHERS, *TWICE]
+    if store.startswith("kvrocks"):
+        names.remove("redis out of memory")
     Random(seed).shuffle(names)
-    assert survive(names, apache_kafka, tmp_path, seed, commits_early="FAULT_COMMIT_EARLY" in os.environ)
-    print(f"{len(names)} faults, nothing lost")
+    assert survive(names, apache_kafka, tmp_path, seed, store, commits_early="FAULT_COMMIT_EARLY" in os.environ)
+    print(f"{store}: {len(names)} faults, nothing lost")

@@ -64,8 +64,14 @@ class Victim:
         return reply.text if reply.status_code == 503 else ""
 
     def conflicts(self):
+        return self._count("conflicts")
+
+    def recoveries(self):
+        return self._count("recoveries")
+
+    def _count(self, name):
         metrics = httpx.get(f"http://127.0.0.1:{self.port}/metrics").text
-        return float(re.search(r"(?m)^rochelobe_conflicts_total (.*)", metrics)[1])
+        return float(re.search(rf"(?m)^rochelobe_{name}_total (.*)", metrics)[1])
 
     def end(self, how=signal.SIGKILL):
         if self.process.is_alive():
@@ -141,7 +147,7 @@ def cut_power_at(inbox, step, redis_pid, redis_folder, seed):
     """Redis dies with part of the next write on disk, having answered none of it."""
 
     def cut(call):
-        (log,) = Path(redis_folder).glob("appendonlydir/*.incr.aof")
+        log = max([*Path(redis_folder).glob("appendonlydir/*.incr.aof"), *Path(redis_folder).glob("db/*.log")])
         synced_bytes = log.stat().st_size
         result = call()
         if log.stat().st_size == synced_bytes:  # that was a read

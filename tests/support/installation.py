@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import tomli_w
-from confluent_kafka import Producer
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, ResourceType
 from more_itertools import constrained_batches
 
@@ -46,7 +46,8 @@ class Installation:
         self.alerts_topic = f"ztf_{self.namespace}_20260101_programid1"
         self.path = folder / f"{self.namespace}.toml"
         self._is_embedded = is_embedded
-        self._producer = Producer(kafka_settings | {"message.max.bytes": MAX_KAFKA_MESSAGE_BYTES, "log_level": 0})
+        self._producer_settings = kafka_settings | {"message.max.bytes": MAX_KAFKA_MESSAGE_BYTES, "log_level": 0}
+        self._producer = Producer(self._producer_settings)
         self._admin = AdminClient(kafka_settings | {"log_level": 0})
         self._next_partition = itertools.cycle(range(PARTITIONS))
         self.settings = {
@@ -75,6 +76,18 @@ class Installation:
         else:
             roomy = {"max.message.bytes": str(MAX_KAFKA_MESSAGE_BYTES)}
             self._admin.create_topics([NewTopic(topic, PARTITIONS, config=roomy)])[topic].result()
+
+    def delete_topic(self, topic):
+        self._admin.delete_topics([topic])[topic].result()
+        wait_for(lambda: topic not in self._admin.list_topics(timeout=30).topics)
+        self._producer = Producer(self._producer_settings)  # the old one would remember the topic
+
+    def drop_messages(self, topic, before_offset, partitions=range(PARTITIONS)):
+        """As the topic's retention would."""
+        for future in self._admin.delete_records(
+            [TopicPartition(topic, n, before_offset) for n in partitions]
+        ).values():
+            future.result()
 
     def limit_message_size(self, topic, size_bytes):
         limit = ConfigEntry("max.message.bytes", str(size_bytes), incremental_operation=AlterConfigOpType.SET)

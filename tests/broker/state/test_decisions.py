@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rochelobe.broker.config import Config
-from rochelobe.broker.state.decisions import Decision, after_search, has_grown
+from rochelobe.broker.state.decisions import Decision, after_search, has_grown, recovered
 from rochelobe.broker.state.entries import Entry, Key
 from rochelobe.broker.stream.tagging import Tagger
 from rochelobe.schemas.errors import RochelobeError
@@ -139,3 +139,17 @@ def test_format_1_opens_and_a_newer_one_is_refused():
     assert Decision.from_bytes(decision.to_bytes()) == decision
     with pytest.raises(RochelobeError, match="newer release"):
         Decision.from_bytes(b"[3]")
+
+
+def test_a_tag_taken_back_from_kafka_is_not_overruled_by_a_few_of_its_epochs():
+    last_jd = ztf_row(999)["jd"]
+    decision = recovered(
+        Decision(), {"revision": 3, "label": "detached", "n_detections": 1000, "last_epoch_jd": last_jd}
+    )
+    for days, is_due in (
+        (range(500), False),
+        (range(1000, 1090), False),
+        (range(1000, 1101), True),
+        (range(-201, 1000), True),
+    ):
+        assert has_grown(history(days, cap=4000), decision, 0.2) == is_due

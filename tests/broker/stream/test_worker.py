@@ -19,6 +19,7 @@ from rochelobe.schemas.spectrum_alert import encode_spectrum
 from tests.support.alerts import RUBIN_ID, rubin_message, simulated_alerts, simulated_spectrum, ztf_message, ztf_row
 from tests.support.apache_kafka import SCRAM_PASSWORD, SCRAM_USER
 from tests.support.installation import Installation, wait_for, work_through
+from tests.support.stores import STORES
 from tests.support.web import Registry, web_server
 
 
@@ -203,30 +204,32 @@ print(sorted({{"tensorflow", "keras"}} & sys.modules.keys()))
 
 
 @pytest.mark.parametrize(
-    ("setting", "complaint"),
+    ("store", "settings", "complaint", "waiver"),
     [
-        ({"appendonly": "no"}, "no log of writes"),
-        ({"appendfsync": "everysec"}, "appendfsync everysec"),
-        ({"maxmemory": "1gb", "maxmemory-policy": "volatile-lru"}, "evicts keys"),
+        ("redis", ["appendonly no"], "no log of writes", "managed"),
+        ("redis", ["appendfsync everysec"], "appendfsync everysec", "allow_data_loss"),
+        ("redis", ["maxmemory 1gb", "maxmemory-policy volatile-lru"], "evicts keys", "allow_data_loss"),
+        ("kvrocks", ["rocksdb.write_options.sync no"], "set rocksdb.write_options.sync yes", "allow_data_loss"),
     ],
 )
-def test_a_forgetful_redis_is_refused_at_start_up(site, setting, complaint):
-    with local_redis(*(f"{name} {value}" for name, value in setting.items())) as server:
+def test_a_forgetful_redis_is_refused_at_start_up(site, store, settings, complaint, waiver):
+    with local_redis(*settings, kind=STORES[store]) as server:
         site.configure(redis={"url": server.url})
         with pytest.raises(RochelobeError, match=complaint):
             site.worker()
-        site.configure(redis={"allow_data_loss": True})
+        site.configure(redis={waiver: True})
         with site.worker() as worker:
             site.feed(worker, [ztf_message()])
         assert len(site.histories()) == 1
 
 
 def test_only_objects_without_a_tag_expire(site, redis_server):
-    cv = simulated_spectrum("cv")
+    cv, transient = simulated_spectrum("cv"), ztf_message(ztf_row(distnr=9.0), object_id="transient")
     with site.worker() as worker:
-        site.feed(worker, [ztf_message(), encode_spectrum(cv)])
+        site.feed(worker, [ztf_message(), encode_spectrum(cv), transient])
     with redis.Redis.from_url(redis_server.url) as client:
         assert client.ttl(f"{site.namespace}:star:ZTF:ZTF00test") == pytest.approx(730 * 86400, abs=600)
+        assert client.ttl(f"{site.namespace}:star:ZTF:transient") == pytest.approx(60 * 86400, abs=600)
         assert client.ttl(f"{site.namespace}:spectrum:simulated:{cv.spectrum_id}") == -1
 
 
