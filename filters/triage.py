@@ -11,7 +11,9 @@ from enum import Enum
 import numpy as np
 
 from rochelobe.schemas.alerts.alert import LIMIT_BOUND_SIGMAS, Alert, read_histories
-from rochelobe.schemas.history import History, unpack_epochs
+from rochelobe.schemas.alerts.surveys import SURVEYS
+from rochelobe.schemas.astro.times import DAY_S
+from rochelobe.schemas.history import History, Measurements, unpack_epochs
 
 # For a source that the reference image lacks:
 ONE_NIGHT_KEPT_DAYS = 60  # most are asteroids or artefacts
@@ -48,17 +50,17 @@ def keep_days(history: History) -> float:
     """How long after its last alert a history is still of use. Infinite for a star, which is anything that repeats."""
     if not history.lacks_reference:
         return math.inf
-    measured = unpack_epochs(history.epochs)
-    seen_njy = np.where(measured.is_detection, np.fmax(measured.difference_njy, 0), 0)
-    bound_njy = np.fmax(
-        measured.difference_njy, measured.error_njy * np.where(measured.is_limit, 1, LIMIT_BOUND_SIGMAS)
-    )
-    # Twice, and a day from either outburst, since a bad image can miss a supernova that the next one sees.
-    peak_before_njy = np.append(0, np.maximum.accumulate(seen_njy))[measured.mjd.searchsorted(measured.mjd - 1)]
-    peak_after_njy = np.append(np.maximum.accumulate(seen_njy[::-1])[::-1], 0)[
-        measured.mjd.searchsorted(measured.mjd + 1)
-    ]
-    has_faded = (bound_njy > 0) & (bound_njy < FADED_SHARE * np.minimum(peak_before_njy, peak_after_njy))
-    if np.count_nonzero(has_faded) >= 2:
-        return math.inf
-    return ONE_OUTBURST_KEPT_DAYS if np.ptp(measured.mjd[measured.is_detection]) > 0.5 else ONE_NIGHT_KEPT_DAYS
+    if np.ptp(history.detections["time_s"]) < DAY_S / 2:
+        # Where the next alert would tell of this night again, there is no need to remember it.
+        return 1 if SURVEYS[history.survey].history_days >= ONE_NIGHT_KEPT_DAYS else ONE_NIGHT_KEPT_DAYS
+    return math.inf if _fades_and_returns(unpack_epochs(history.epochs)) else ONE_OUTBURST_KEPT_DAYS
+
+
+def _fades_and_returns(measured: Measurements) -> bool:
+    """Seen faint twice, and a day from either outburst, since one bad image can miss a supernova."""
+    mjd, seen_njy = measured.mjd, np.where(measured.is_detection, np.fmax(measured.difference_njy, 0), 0)
+    sigmas = np.where(measured.is_limit, 1, LIMIT_BOUND_SIGMAS)
+    bound_njy = np.fmax(measured.difference_njy, sigmas * measured.error_njy)
+    before_njy = np.append(0, np.maximum.accumulate(seen_njy))[mjd.searchsorted(mjd - 1)]
+    after_njy = np.append(np.maximum.accumulate(seen_njy[::-1])[::-1], 0)[mjd.searchsorted(mjd + 1)]
+    return bool(np.count_nonzero((bound_njy > 0) & (bound_njy < FADED_SHARE * np.minimum(before_njy, after_njy))) >= 2)

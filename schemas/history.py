@@ -101,11 +101,15 @@ class History:
         return int(np.count_nonzero(_IS_MEASURED[self.epochs["band_and_kind"]]))
 
     @property
+    def detections(self) -> Epochs:
+        return np.compress(_IS_DETECTION[self.epochs["band_and_kind"]], self.epochs)
+
+    @property
     def lacks_reference(self) -> bool:
         """Most detections that tell have no star under them in the reference image."""
         if not (self.epochs["reference_mmag"] == _NO_SOURCE).any():
             return False
-        told = self.epochs["reference_mmag"][_IS_DETECTION[self.epochs["band_and_kind"]]]
+        told = self.detections["reference_mmag"]
         return bool(2 * np.count_nonzero(told == _NO_SOURCE) > np.count_nonzero(told))
 
     def to_bytes(self) -> bytes:

@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from confluent_kafka import Consumer
-
 from rochelobe.broker.archives.feed import Encoded, encode_files
 from rochelobe.broker.archives.parallel import map_chunks
 from rochelobe.broker.archives.replay_progress import ReplayProgress
 from rochelobe.broker.archives.sources import Sources, fingerprint
 from rochelobe.broker.config import Config
-from rochelobe.broker.kafka.clients import TIMEOUT_S, create_topics, lag, observer
+from rochelobe.broker.kafka.clients import TIMEOUT_S, create_topics, observer
+from rochelobe.broker.kafka.cluster import Cluster
 from rochelobe.broker.kafka.publisher import Outgoing, Publisher
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import patience
@@ -41,6 +40,7 @@ def replay(
     topics, publisher, patiently = config.topics, Publisher(config), patience()
     encode = partial(encode_files, topics.alerts_backfill, topics.spectra_backfill)
     counts: Counter[str] = Counter()
+    cluster = Cluster(config.backfill_source.kafka)
     with observer(config.backfill_source.kafka) as consumer, progress_bar("Replaying", sources.total_bytes) as advance:
         # A narrower choice leaves spectra unsent, so its progress must not count for a wider one.
         choice = sources.selection.digest() if sources.selection else ""
@@ -53,7 +53,7 @@ def replay(
                     message for file in files for message in file.messages if _is_wanted(sources, message, config)
                 ]
                 if room < len(messages):
-                    room = patiently(_wait_for_room, consumer, config, options.max_lag)
+                    room = patiently(_wait_for_room, cluster, config, options.max_lag)
                 room -= len(messages)
                 publisher.add(messages)
                 patiently(publisher.deliver)
@@ -72,9 +72,9 @@ def _is_wanted(sources: Sources, message: Outgoing, config: Config) -> bool:
     return not is_spectrum or sources.wants((message.key or b"").decode())
 
 
-def _wait_for_room(consumer: Consumer, config: Config, max_lag: int) -> int:
+def _wait_for_room(cluster: Cluster, config: Config, max_lag: int) -> int:
     notice_at_s = time.monotonic() + _LAG_NOTICE_S
-    while (behind := lag(consumer, config.backfill_source)) >= max_lag:
+    while (behind := cluster.lag(config.backfill_source)) >= max_lag:
         if time.monotonic() > notice_at_s:
             log.info("waiting for the workers; is `rochelobe run` running?", messages_behind=behind)
             notice_at_s += _LAG_NOTICE_S

@@ -33,7 +33,6 @@ class Intake:
     sent_at_s: dict[Key, float] = field(default_factory=dict)
     unreadable: list[tuple[Received, str]] = field(default_factory=list)
     outcomes: Counter[str] = field(default_factory=Counter)
-    n_messages: int = 0  # taken from the start of the batch
     rest: Sequence[Received] = ()  # for which there was no room
     size_bytes: int = 0
 
@@ -43,7 +42,7 @@ class Intake:
         self.outcomes[outcome] += 1
 
 
-def take_in(batch: Sequence[Received], schema_by_id: SchemaById, streams: Sequence[Stream] = ()) -> Intake:
+def take_in(batch: Sequence[Received], schema_by_id: SchemaById, streams: Sequence[Stream]) -> Intake:
     """As many messages as fit in memory once decoded, and at least one."""
     intake = Intake()
     alerts = _alerts(batch, schema_by_id, streams, intake)
@@ -65,11 +64,10 @@ def _alerts(
     batch: Sequence[Received], schema_by_id: SchemaById, streams: Sequence[Stream], intake: Intake
 ) -> Iterator[tuple[Alert, Received]]:
     """The photometric alerts. Spectra, and what cannot be read, go straight into `intake`."""
-    for received in batch:
-        if streams and intake.size_bytes >= MAX_INTAKE_BYTES:
-            intake.rest = batch[intake.n_messages :]
+    for index, received in enumerate(batch):
+        if intake.size_bytes >= MAX_INTAKE_BYTES:
+            intake.rest = batch[index:]
             return
-        intake.n_messages += 1
         if is_announcement(received.message):
             intake.outcomes["schema"] += 1
             continue

@@ -19,12 +19,13 @@ _MAX_NEGATIVE_SHARE = 0.1  # of the detections; more show that the reference ima
 class Survey:
     layouts: tuple[Layout, ...]  # the first whose fields are all there is taken
     totals: Callable[[Measurements], Totals]
+    history_days: int  # how far back each alert tells
 
 
 # Fink passes on each survey's own layout.
 SURVEYS = {
-    "ZTF": Survey((babamul.ZTF_LAYOUT, ztf.LAYOUT), ztf.totals),
-    "Rubin": Survey((rubin.LAYOUT, rubin.LAYOUT_7, babamul.RUBIN_LAYOUT, *lasair.LAYOUTS), rubin_totals.totals),
+    "ZTF": Survey((babamul.ZTF_LAYOUT, ztf.LAYOUT), ztf.totals, 30),
+    "Rubin": Survey((rubin.LAYOUT, rubin.LAYOUT_7, babamul.RUBIN_LAYOUT, *lasair.LAYOUTS), rubin_totals.totals, 365),
 }
 LAYOUTS = tuple(layout for survey in SURVEYS.values() for layout in survey.layouts)
 

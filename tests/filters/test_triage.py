@@ -39,6 +39,10 @@ def test_rubins_forced_sources_are_limits_unless_they_reach_five_sigma():
     assert curve.flux_err_njy[:2] == pytest.approx([500, 100], rel=1e-3)
 
 
+def test_one_night_is_not_remembered_where_the_next_alert_would_tell_of_it():
+    assert keep_days(read_one(rubin_message(rubin_row(psfFlux=5e3, templateFlux=1.0))).history()) == 1
+
+
 def test_a_star_that_also_fades_is_in_the_reference_so_its_differences_are_no_outbursts():
     curve = light_curve(stored(alone(-2, isdiffpos="f"), ztf_limit(-1), alone(0)))
     assert (curve.is_difference, len(curve)) == (False, 0)

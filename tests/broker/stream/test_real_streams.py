@@ -12,12 +12,12 @@ import pytest
 from more_itertools import chunked
 
 from rochelobe.broker.archives.feed import encode_files
-from rochelobe.broker.display.printing import as_row
 from rochelobe.models import classify_light_curves
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.archives import walk
 from rochelobe.schemas.history import History
+from rochelobe.schemas.rows import as_row
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.alerts import real_alerts
 from tests.support.installation import work_through
