@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from rochelobe.schemas.errors import RochelobeError
 FORMAT_VERSION = 1
 
 _FINEST_ORDER = 14  # cells of 13 arcseconds, whose numbers fit 32 bits
+_CELL_SIZES_ARCSEC = [float(hpgeom.nside_to_resolution(1 << order, "arcseconds")) for order in range(_FINEST_ORDER + 1)]
 _MAX_MATCHES = 10  # with _MAX_TEXT, so that no catalogue can make a tag too large to send
 _MAX_TEXT = 200
 
@@ -34,14 +36,13 @@ class CatalogueIndex:
     def within(self, ra_deg: Floats, dec_deg: Floats, radius_arcsec: float) -> Iterator[tuple[int, dict[str, Any]]]:
         """For each match, which position it is near, and its name, type, period_days and separation_arcsec."""
         # A cell and its neighbours reach over half of a cell's size from any point in it.
-        sizes = {order: hpgeom.nside_to_resolution(1 << order, "arcseconds") for order in range(_FINEST_ORDER + 1)}
-        order = max(order for order, size in sizes.items() if size >= 2 * radius_arcsec)
+        order = max(order for order, size in enumerate(_CELL_SIZES_ARCSEC) if size >= 2 * radius_arcsec)
         own = hpgeom.angle_to_pixel(1 << order, ra_deg, dec_deg)
         around = np.column_stack([own, hpgeom.neighbors(1 << order, own).reshape(-1, 8)])  # -1 where there is none
         edges = np.maximum([around, around + 1], 0) << 2 * (_FINEST_ORDER - order)
         starts, ends = np.searchsorted(self._cells, edges.astype(self._cells.dtype))
         for asked in np.flatnonzero((ends > starts).any(axis=1)).tolist():
-            rows = np.concatenate([np.arange(*run) for run in zip(starts[asked], ends[asked], strict=True)])
+            rows = np.fromiter(chain(*map(range, starts[asked].tolist(), ends[asked].tolist())), int)
             there = direction(self._ra_deg[rows], self._dec_deg[rows])
             apart_arcsec = 3600 * separation_deg(direction(ra_deg[asked], dec_deg[asked]), there)
             for near in np.argsort(apart_arcsec, kind="stable")[:_MAX_MATCHES]:

@@ -8,10 +8,8 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from rochelobe.schemas.rows import Row as Row
+from rochelobe.schemas.rows import Row, claims, is_new, probability
 from rochelobe.schemas.rows import as_row as as_row
-from rochelobe.schemas.rows import claims, is_new
-from rochelobe.schemas.rows import probability as probability
 from rochelobe.schemas.tag_kinds import TAG_LABELS
 from rochelobe.schemas.text import printable
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
@@ -100,7 +98,7 @@ def _notes(row: Row, other_labels: list[str]) -> list[str | None]:
         f"{row['n_cv_spectra']} of {row['n_spectra']} spectra are a CV's" if row.get("n_spectra", 1) > 1 else None,
         known_in_words(row),
         row.get("revision") and f"revision {row['revision']}",
-        row.get("revised_because"),
+        (row.get("revised_because") or "").replace("_", " "),
         row.get("backfill") and "backfill",
         row.get("simulated") and f"simulated as {row['simulated']}",
     ]

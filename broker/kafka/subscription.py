@@ -10,10 +10,7 @@ from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
 from rochelobe.schemas.avro.container import MAGIC
 from rochelobe.schemas.avro.writing import own_schema
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.rows import Row
-from rochelobe.schemas.rows import is_withdrawn as is_withdrawn
-from rochelobe.schemas.rows import kind_of as kind_of
-from rochelobe.schemas.rows import subject_of as subject_of
+from rochelobe.schemas.rows import Row, is_withdrawn, kind_of, subject_of
 from rochelobe.schemas.tag_kinds import TAG_KINDS
 from rochelobe.schemas.tags import decode_tag
 
