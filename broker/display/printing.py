@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from rochelobe.schemas.rows import Row, claims, is_new, probability
-from rochelobe.schemas.rows import as_row as as_row
 from rochelobe.schemas.tag_kinds import TAG_LABELS
 from rochelobe.schemas.text import printable
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
