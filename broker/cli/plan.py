@@ -103,7 +103,7 @@ def plan(
                 print(line)
         if plot:
             save_picture(draw_night(eclipses, night, heading))
-    seen = f"{counted(len(table), 'eclipse')} of {eclipses['star'].nunique():,} among {counted(len(stars), 'star')}"
+    seen = f"{counted(len(table), 'eclipse')}, from {eclipses['star'].nunique():,} of {counted(len(stars), 'star')}"
     options.say(seen + (f"; left out: {options.in_words(left_out)}" if left_out.total() else ""))
     refusals.exit_if_any()
 

@@ -70,7 +70,8 @@ def test_alerts_and_their_table_get_the_verdicts_of_the_worker(tmp_path, site):
     tags = site.latest_tags()
     assert tags.keys() == {name for name, row in from_alerts.items() if row["label"] in MORPHOLOGIES} != set()
     for name, tag in tags.items():
-        expected = from_alerts[name] | {"fold": pytest.approx(from_alerts[name]["fold"])}  # Avro keeps it as float32
+        rounded = {field: pytest.approx(from_alerts[name][field]) for field in ("fold", "fold_err")}  # float32 in Avro
+        expected = from_alerts[name] | rounded
         assert {field: tag[field] for field in expected} == expected
 
 
