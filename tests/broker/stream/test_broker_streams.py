@@ -165,3 +165,27 @@ def test_saved_alerts_go_through_classify_and_replay(site, saved):
     for name, entry in site.entries().items():
         assert np.count_nonzero(~entry.curve.is_limit) == verdicts.pop(name)["n_detections"]
     assert not verdicts
+
+
+def test_a_dwarf_nova_that_the_reference_lacks_is_tagged_and_a_supernova_is_not(site):
+    def alerts(name, mag_of_day):
+        days = np.arange(0, 600, 2.0) + np.random.default_rng(0).uniform(0, 0.2, 300)
+        rows = [
+            ztf_row(day, magpsf=mag, distnr=6.0, fid=1 + n % 2) if mag < 20.5 else ztf_limit(day, fid=1 + n % 2)
+            for n, (day, mag) in enumerate(zip(days, mag_of_day(days), strict=True))
+        ]
+        return [ztf_message(row, rows[max(n - 15, 0) : n], name) for n, row in enumerate(rows) if "magpsf" in row]
+
+    def dwarf_nova(days):
+        starts = np.array([-50, 41, 118, 171, 262, 330, 421, 487, 566])
+        since = days - starts[starts.searchsorted(days) - 1]
+        return 17.3 + 0.1 * since + 0.8 * np.maximum(since - 7, 0)
+
+    def supernova(days):
+        return 18 + np.where(days < 100, (100 - days) ** 2 / 100, (days - 100) / 25)
+
+    with site.worker() as worker:
+        site.feed(worker, alerts("nova", dwarf_nova) + alerts("supernova", supernova))
+    assert site.histories().keys() == {"nova", "supernova"}
+    assert {name: tag["label"] for name, tag in site.latest_tags("outburst").items()} == {"nova": "cv_candidate"}
+    assert site.tags() == []
