@@ -1,10 +1,12 @@
 """The demo's simulated sky: random stars and spectra, and a few that are the same under every seed."""
 
 import csv
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 
 from rochelobe.models.binary.system import System
 from rochelobe.models.simulation.binaries import binary_star
@@ -21,11 +23,17 @@ RANDOM_STARS = 35
 RANDOM_SPECTRA = 40
 KNOWN_EVERY = 2
 
-_CAST_SEED = 2024
+_SPECTRA_SEED = 2024
 _CAST_SEASONS = 2.8
 _ALGOL = System(mass_ratio=0.3, t1_k=9000, t2_k=5000, radius1=0.22, inclination_deg=84)
 _DETACHED = System(mass_ratio=0.9, t1_k=6600, t2_k=6000, radius1=0.19, radius2=0.16, inclination_deg=88)
 _NOVA_LIKE = System(mass_ratio=0.6, t1_k=12000, t2_k=3700, radius1=0.25, inclination_deg=83)  # star 1 is its disc
+_CAST: dict[str, Callable[[Generator], Star]] = {
+    "SIM-dwarf-nova": lambda rng: draw_dwarf_nova(rng, 18.0, spacing_days=40, eclipsing=False),
+    "SIM-new": lambda rng: replace(binary_star(rng, _DETACHED, 2.16318, 15.0), kind="main_sequence_pair"),
+    "SIM-known": lambda rng: replace(binary_star(rng, _ALGOL, 1.73452, 15.0), kind="algol"),
+    "SIM-eclipsing-cv": lambda rng: replace(binary_star(rng, _NOVA_LIKE, 0.23174, 16.0), kind="nova_like"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,21 +61,11 @@ class DemoSky:
 
 def demo_sky(seed: int) -> DemoSky:
     """The fixed objects are plain cases of their kinds, so that any sound model tags them."""
-    rng = np.random.default_rng(_CAST_SEED)
-    cast = {
-        "SIM-known": replace(binary_star(rng, _ALGOL, 1.73452, 15.0), kind="algol"),
-        "SIM-new": replace(binary_star(rng, _DETACHED, 2.16318, 15.0), kind="main_sequence_pair"),
-        "SIM-eclipsing-cv": replace(binary_star(rng, _NOVA_LIKE, 0.23174, 16.0), kind="nova_like"),
-        "SIM-dwarf-nova": draw_dwarf_nova(rng, 18.0, spacing_days=40, eclipsing=False),
-    }
-    stars = [
-        (star, censor(rng, observe(rng, star, draw_cadence(rng, ZTF, _CAST_SEASONS * YEAR_DAYS), name)))
-        for name, star in cast.items()
-    ]
-    spare = simulate_spectra(4 * CV_EVERY, _CAST_SEED)
+    stars = [_observed(np.random.default_rng(number), name) for number, name in enumerate(_CAST)]
+    spare = simulate_spectra(4 * CV_EVERY, _SPECTRA_SEED)
     *cvs, stray = (spectrum for kind, spectrum in spare if kind == "cv")
     ordinary = next(spectrum for kind, spectrum in spare if kind == "star")
-    (_, eclipsing_cv), (_, dwarf_nova) = stars[2:]
+    (_, dwarf_nova), *_, (_, eclipsing_cv) = stars
     theirs = [
         ("cv", replace(spectrum, spectrum_id=f"{host.object_id}:{number}", ra_deg=host.ra_deg, dec_deg=host.dec_deg))
         for spectrum, host, number in zip(cvs, (eclipsing_cv, dwarf_nova, dwarf_nova), (1, 1, 2), strict=True)
@@ -77,3 +75,8 @@ def demo_sky(seed: int) -> DemoSky:
     mended = replace(mistake, flux=ordinary.flux)
     spectra = [(truth, mistake), *theirs, *simulate_spectra(RANDOM_SPECTRA, seed), (truth, mended)]
     return DemoSky(stars + simulate_sky(RANDOM_STARS, seed), spectra)
+
+
+def _observed(rng: Generator, name: str) -> tuple[Star, LightCurve]:
+    star = _CAST[name](rng)
+    return star, censor(rng, observe(rng, star, draw_cadence(rng, ZTF, _CAST_SEASONS * YEAR_DAYS), name))

@@ -46,7 +46,7 @@ def health_of(report: Mapping[str, Any], config: Config, reader: TagReader, tags
 def _notices(report: Mapping[str, Any], reader: TagReader) -> list[Notice]:
     notices: list[Notice] = [("bad", f"Cannot reach {fault}") for fault in report["faults"]]
     notices += [("bad", problem) for problem in report.get("problems", [])]
-    if report["is_overdue"]:
+    if report["is_overdue"] and not notices:
         notices.append(("warning", "Kafka and Redis have been asked again, and have yet to answer."))
     is_running = not (notices or reader.fault)
     if count := report.get("dead_letters"):
