@@ -12,7 +12,7 @@ from typing import Any
 
 from rochelobe.broker.display.printing import known_as
 from rochelobe.broker.kafka.subscription import Tag
-from rochelobe.filters.tag_filters import MEASURES, Rule
+from rochelobe.filters.tag_filters import ALL_KINDS, MEASURES, Rule
 from rochelobe.schemas.astro.positions import direction
 from rochelobe.schemas.rows import is_withdrawn, kind_of, subject_of
 
@@ -76,7 +76,8 @@ def near(ra_deg: float, dec_deg: float, radius_deg: float) -> View:
 def _tests(rule: Rule) -> tuple[dict[str, str], dict[str, Any]]:
     """SQL for each column that the rule tests, and the values that it names. A cone is `near`."""
     tests, values = {"standing": "standing"}, dict[str, Any]()
-    for column, allowed in (("kind", rule.kinds), ("label", rule.labels)):
+    kinds = None if set(rule.kinds) == set(ALL_KINDS) else rule.kinds
+    for column, allowed in (("kind", kinds), ("label", rule.labels)):
         if allowed is not None:
             values |= (named := {f"{column}_{number}": word for number, word in enumerate(allowed)})
             tests[column] = f"{column} IN ({', '.join(f':{name}' for name in named)})"

@@ -15,12 +15,13 @@ import numpy as np
 import psutil
 
 from rochelobe.broker.local_services import local_redis
-from rochelobe.schemas.avro.writing import write_container
+from rochelobe.schemas.avro.writing import own_writer
 from rochelobe.schemas.rows import kind_of
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.apache_kafka import ApacheKafka
+from tests.support.exhibits import measured_star
 from tests.support.installation import Installation
-from tests.support.tags import spectrum, star, tag
+from tests.support.tags import spectrum, tag
 
 PATHS = (
     "",
@@ -52,9 +53,9 @@ def publish(site, n_tags):
         }
         fields |= {"ra_deg": rng.uniform(0, 360), "dec_deg": math.degrees(math.asin(rng.uniform(-1, 1)))}
         fields |= {"label": label, "probabilities": {label: rng.uniform(0.5, 1)}}
-        return write_container(f"{kind}_tag", template | fields)
+        return own_writer(f"{kind}_tag")(template | fields)
 
-    n_spectra, a_spectrum, a_star = round(CV_SHARE * n_tags), tag(spectrum()), tag(star())
+    n_spectra, a_spectrum, a_star = round(CV_SHARE * n_tags), tag(spectrum()), tag(measured_star())
     site.send((value(a_spectrum, f"lamost:dr7:{n}", "cv_candidate") for n in range(n_spectra)), site.config.topics.cv)
     for numbers in np.array_split(range(n_tags - n_spectra), n_tags // BATCH + 1):
         stars = (value(a_star, f"ZTF{n:07}", MORPHOLOGIES[n % 3], period_days=rng.lognormal()) for n in numbers)
