@@ -17,10 +17,12 @@ _Observed = TypeVar("_Observed", LightCurve, Spectrum)
 _WORDS = {LightCurve: "star", Spectrum: "spectrum"}
 
 
-def objects_in(given: object, kind: type[_Observed]) -> list[_Observed | Unusable]:
+def objects_in(given: Any, kind: type[_Observed]) -> list[_Observed | Unusable]:
     """In order. A table with no ids is one object, named "star" or "spectrum", and numbered if there are several."""
     word = _WORDS[kind]
-    if _is_one_source(given) or not isinstance(given, Iterable):
+    if _is_one_source(given) or not (
+        isinstance(given, Iterable) or hasattr(given, "stitch")
+    ):  # lightkurve's collections
         named = [(word, given)]
     elif (sources := list(given)) and all(map(_is_row, sources)):
         named = [(word, sources)]

@@ -147,6 +147,8 @@ def _space_photometry(frame: pd.DataFrame) -> pd.DataFrame:
     name = next(name for name in _SPACE_FLUXES if name in frame)
     flux, error = frame[name], frame.reindex(columns=[f"{name}err"]).iloc[:, 0]
     (values, is_invalid), njy = numbers(flux), mag_to_njy(np.array(_ZERO_POINTS_MAG[mission or "TESS"]))
+    if "header_mag" in frame and (level := pd.Series(values).median()) > 0:  # the flux may have been normalized
+        njy = mag_to_njy(numbers(frame["header_mag"])[0]) / level
     total_flux = pd.Series(values * njy, frame.index)
     frame = frame.assign(
         total_flux=total_flux.astype(object).mask(is_invalid, flux) if is_invalid.any() else total_flux,
@@ -202,7 +204,8 @@ def _row_for_each_band(frame: pd.DataFrame) -> pd.DataFrame:
 
 _GAIA_NAMES = _names_by_band(("G", "BP", "RP"), _GAIA_COLUMNS)
 _BAND_NAMES = _names_by_band(_BANDS, _BAND_COLUMNS) | {"v": "mag of v"}
-_SPACE_NAMES = {spelt: spelt for name in _SPACE_FLUXES for spelt in (name, f"{name}err")} | {"mission": "mission"}
+_SPACE_NAMES = {spelt: spelt for name in _SPACE_FLUXES for spelt in (name, f"{name}err")}
+_SPACE_NAMES |= {"mission": "mission", "maginheader": "header_mag"}
 _SPACE_BITS = 1 | 2 | 4 | 8 | 32 | 128 | 256 | 1 << 14 | 1 << 16 | 1 << 20  # lightkurve's default for either mission
 
 LAYOUTS = (

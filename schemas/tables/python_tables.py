@@ -12,6 +12,7 @@ from rochelobe.schemas.tables.headings import Vocabulary, note, spelling
 
 _MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
 _KEYWORDS = {"OBJECT": "object in header", "RA_OBJ": "ra in header", "DEC_OBJ": "dec in header"}
+_KEYWORDS |= dict.fromkeys(("TESSMAG", "KEPMAG"), "mag in header")
 _UNNAMED_TIMES = ("time", "date", "datetime", "utc", "obstime", "dateobs", "timebincenter")
 
 
@@ -90,7 +91,11 @@ def _time(heading: str, times: Any) -> tuple[str, Any]:
     from astropy.utils import iers
 
     if spelling(heading) in (*_UNNAMED_TIMES, "jd", "mjd"):
-        heading = "time as bmjd" if times.scale == "tdb" else "time as mjd"
+        heading = (
+            f"time as bmjd ({times.format if times.format.endswith('jd') else 'd'})"
+            if times.scale == "tdb"
+            else "time as mjd"
+        )
         with iers.conf.set_temp("auto_download", False):
             return heading, (times if times.scale == "tdb" else times.utc).mjd
     return heading, times.mjd if "mjd" in spelling(heading) else times.jd

@@ -161,6 +161,12 @@ def test_a_lightkurve_object_gives_its_own_flux_name_and_position():
     assert (curve.mjd, curve.flux_njy) == (pytest.approx(MJD[~IS_BAD], abs=1e-8), pytest.approx(NJY[~IS_BAD]))
 
 
+def test_a_normalized_flux_takes_the_magnitude_in_the_header():
+    columns = {"TIME": JD - 2457000, "SAP_FLUX": NJY / np.median(NJY)}
+    (curve,) = read(fits_table(columns, primary={"TESSMAG": 9.5}, BJDREFI=2457000))
+    assert njy_to_mag(np.median(curve.flux_njy)) == pytest.approx(9.5)
+
+
 def test_a_fits_table_keeps_astropys_times():
     Table({"time": Time(MJD, format="mjd"), "mag": MAG}).write(file := io.BytesIO(), format="fits")
     assert read(file.getvalue())[0].mjd == pytest.approx(MJD, abs=1e-8)
