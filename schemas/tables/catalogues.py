@@ -9,16 +9,12 @@ import numpy as np
 import pandas as pd
 
 from rochelobe.schemas.archives import Inflating
-from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.astro.positions import direction, separation_deg
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.frames import is_delimited, iter_frames, numbers, read_frame, texts
 from rochelobe.schemas.tables.headings import spelling
 from rochelobe.schemas.tables.names import NAMES
 from rochelobe.schemas.text import decode_text
-
-MATCH_RADIUS_ARCSEC = 5
 
 _PART_BYTES = 32 << 20
 _RA_PARTS, _DEC_PARTS = ("rah", "ram", "ras"), ("de", "ded", "dem", "des")  # "de" is the sign, headed DE-
@@ -107,25 +103,3 @@ def _stars(frame: pd.DataFrame) -> pd.DataFrame:
         types = types.replace({str(number): name for number, name in enumerate(_CATALINA_TYPES.split(), 1)})
     columns = {"period_days": np.where(is_period, period_days, np.nan), "ra_deg": ra_deg, "dec_deg": dec_deg}
     return pd.DataFrame({"name": names, "type": types, **columns})[is_wanted & np.isfinite(ra_deg)]
-
-
-class Catalogue:
-    def __init__(self, names: list[str], ra_deg: Floats, dec_deg: Floats) -> None:
-        from scipy.spatial import KDTree
-
-        self._names = names
-        self._tree = KDTree(direction(ra_deg, dec_deg))
-
-    def match(self, ra_deg: float | None, dec_deg: float | None) -> str | None:
-        """The name of the nearest entry within MATCH_RADIUS_ARCSEC."""
-        if ra_deg is None or dec_deg is None or not self._names:
-            return None
-        towards = direction(ra_deg, dec_deg)
-        _, index = self._tree.query(towards)
-        is_near = separation_deg(towards, self._tree.data[index]) * 3600 <= MATCH_RADIUS_ARCSEC
-        return self._names[index] if is_near else None
-
-
-def read_catalogue(path: Path) -> Catalogue:
-    stars = read_known_stars(path)
-    return Catalogue(stars["name"].tolist(), stars["ra_deg"].to_numpy(), stars["dec_deg"].to_numpy())

@@ -184,14 +184,16 @@ def _row_for_each_band(frame: pd.DataFrame) -> pd.DataFrame:
     """From columns named as in "mag of g"."""
     shared, parts = [name for name in frame.columns if " of " not in name], []
     bands = [name.removeprefix("mag of ") for name in frame.columns if name.startswith("mag of ")]
-    for band in bands:
+    is_given = np.array([texts(frame[f"mag of {band}"]) != "" for band in bands])
+    is_given[0] |= ~is_given.any(axis=0)  # so that a row with no magnitude is counted, once
+    for band, has_band in zip(bands, is_given, strict=True):
         own = {name: name.partition(" of ")[0] for name in frame.columns if name.endswith(f" of {band}")}
         part = frame[[name for name in shared if name not in own.values()] + list(own)].rename(columns=own)
         if REJECTED in own.values():
             part[REJECTED] = (FLAGS(part[REJECTED])[0] == 1) | frame.get(REJECTED, False)
         spelt = re.search(band, re.sub("(?i)mag(nitude)?", "", heading_of(frame, f"mag of {band}")), re.IGNORECASE)
         part = part.assign(band=band if band.isupper() or not spelt else spelt[0])
-        parts.append(part[texts(part["mag"]) != ""] if len(bands) > 1 else part)
+        parts.append(part[has_band])
     rows = pd.concat(parts)
     rows.attrs = dict(frame.attrs)
     for name in _BAND_COLUMNS:

@@ -1,5 +1,6 @@
 """Astropy tables, pandas frames and plain arrays, as the same frame that a file gives."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,8 +12,14 @@ from rochelobe.schemas.tables.broker_exports import frame_of_records, is_nested
 from rochelobe.schemas.tables.headings import Vocabulary, note, spelling
 
 _MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
-_KEYWORDS = {"OBJECT": "object in header", "RA_OBJ": "ra in header", "DEC_OBJ": "dec in header"}
-_KEYWORDS |= dict.fromkeys(("TESSMAG", "KEPMAG"), "mag in header")
+# What a header's keyword stands for, if it has this form. Any other OBJECT may name a field of many stars.
+_KEYWORDS = {
+    "OBJECT": ("object in header", r"(TIC|KIC|EPIC) ?\d+"),
+    "TELESCOP": ("mission", "(?i)tess|kepler"),
+    "RA_OBJ": ("ra in header", r"-?\d.*"),
+    "DEC_OBJ": ("dec in header", r"-?\d.*"),
+    **dict.fromkeys(("TESSMAG", "KEPMAG"), ("mag in header", r"\d.*")),
+}
 _UNNAMED_TIMES = ("time", "date", "datetime", "utc", "obstime", "dateobs", "timebincenter")
 
 
@@ -22,17 +29,14 @@ def frame_of(table: Any, vocabulary: Vocabulary) -> pd.DataFrame:
     plain = [pair for heading, column in _columns(table) for pair in _plain(str(heading), column)]
     if isinstance(keywords := getattr(table, "meta", None), Mapping):
         plain = [(_dated(heading, keywords), column) for heading, column in plain]
-        plain += [(ours, keywords[key]) for key, ours in _KEYWORDS.items() if _is_given(keywords.get(key))]
-        plain += [("mission", name) for name in ("tess", "kepler") if name == str(keywords.get("TELESCOP")).lower()]
+        plain += [
+            (ours, keywords[k]) for k, (ours, form) in _KEYWORDS.items() if re.fullmatch(form, str(keywords.get(k)))
+        ]
     headings = [heading for heading, _ in plain]
     positions = vocabulary.required_positions(headings)
     columns = _of_one_length({name: _array(name, plain[position][1]) for name, position in positions.items()})
     by_position = {positions[name]: column for name, column in columns.items()}
     return vocabulary.pick(headings, by_position.__getitem__)
-
-
-def _is_given(keyword: object) -> bool:
-    return isinstance(keyword, float | str) and keyword != ""
 
 
 def _dated(heading: str, keywords: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Simulated rows in each survey's layout must give the right dates and brightness, less the rows that it flags."""
 
 import io
+from contextlib import suppress
 
 import astropy.units as u
 import numpy as np
@@ -10,6 +11,8 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.time import Time
 from astropy.timeseries import TimeSeries
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rochelobe.schemas.archives import Member
 from rochelobe.schemas.errors import UnreadableError
@@ -129,14 +132,29 @@ def test_a_surveys_download(layout):
     assert njy_to_mag(curve.flux_njy) == pytest.approx(MAG[~IS_BAD], abs=1e-3)
 
 
+@settings(max_examples=100, deadline=None)
+@given(
+    st.sampled_from(list(DOWNLOADS)),
+    st.integers(0, 6000),
+    st.integers(0, 30),
+    st.sampled_from([b"", b"x", b",", b"\n"]),
+)
+def test_a_garbled_download_is_refused_or_gives_finite_values(layout, at, length, inserted):
+    data = DOWNLOADS[layout][0]
+    at %= len(data) if data.startswith(b"SIMPLE") else 200
+    with suppress(UnreadableError):
+        for entry in read(data[:at] + inserted + data[at + length :]):
+            assert not isinstance(entry, LightCurve) or np.isfinite(entry.mjd + entry.flux_njy).all()
+
+
 def test_atlas_differences_are_refused():
     (entry,) = read(atlas((NJY - NJY.mean()) / 1000))
     assert (entry.is_fault, "differences" in entry.reason) == (True, True)
 
 
 def test_a_column_for_each_band():
-    (curve,) = read(b"mjd,gmag,e_gmag,rmag,e_rmag\n1,15,0.1,14,0.2\n2,,,14,0.2\n")
-    assert (curve.band.tolist(), curve.n_rows_left_out) == (["g", "r", "r"], 0)
+    (curve,) = read(b"mjd,gmag,e_gmag,rmag,e_rmag\n1,15,0.1,14,0.2\n2,,,14,0.2\n3,,,,\n")
+    assert (curve.band.tolist(), curve.n_rows_left_out) == (["g", "r", "r"], 1)
     assert 1.0857 * curve.flux_err_njy / curve.flux_njy == pytest.approx([0.1, 0.2, 0.2], rel=1e-3)
 
 
