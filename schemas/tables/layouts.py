@@ -194,7 +194,7 @@ def _row_for_each_band(frame: pd.DataFrame) -> pd.DataFrame:
         spelt = re.search(band, re.sub("(?i)mag(nitude)?", "", heading_of(frame, f"mag of {band}")), re.IGNORECASE)
         part = part.assign(band=band if band.isupper() or not spelt else spelt[0])
         parts.append(part[has_band])
-    rows = pd.concat(parts)
+    rows: pd.DataFrame = pd.concat(parts)
     rows.attrs = dict(frame.attrs)
     for name in _BAND_COLUMNS:
         units = {note(heading) for ours, heading in frame.attrs.items() if f"{name} of " in str(ours)}
