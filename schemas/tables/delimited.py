@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -51,7 +50,7 @@ def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[p
             header = _find_header([line[:_MAX_LINE_BYTES].decode(errors="ignore") for line in lines], vocabulary)
             above = b"".join(lines[: header.line])
             title, rows, lines_before = above.decode(), rows[len(above) :], header.line
-        n_lines = int(np.count_nonzero(np.frombuffer(rows, "u1") == ord("\n")))
+        n_lines = rows.count(b"\n")
         frame = _known_cells(_split(rows, header, lines_before, n_lines), header)
         frame.attrs = {name: header.cells[at].strip() for name, at in header.positions.items()} | {TITLE: title}
         yield frame
@@ -178,9 +177,11 @@ def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:
     headings = [header.cells[position].strip(PADDING) for position in header.positions.values()]
     # Only a row whose most telling cell starts with no digit can be one of these.
     telling = frame[next((name for name in ("mag", "ra", "flux") if name in frame), frame.columns[-1])]
-    others = frame[~telling.between("0", ":")].drop(comments.index, errors="ignore").fillna("")
-    others = pd.DataFrame({name: column.str.strip(PADDING) for name, column in others.items()})
-    repeats = others[others.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)]
+    is_other = ~telling.between("0", ":").to_numpy()
+    others = pd.DataFrame({name: column[is_other].fillna("").str.strip(PADDING) for name, column in frame.items()})
+    repeats = others[others.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)].drop(
+        comments.index, errors="ignore"
+    )
     if (changed := repeats.index[(repeats != headings).any(axis=1)]).size:
         raise UnreadableError(f"line {changed[0]} starts a table with other columns: give each table its own file")
     is_empty = pd.DataFrame({name: column.str.strip("-=+:") == "" for name, column in others.items()}).all(axis=1)

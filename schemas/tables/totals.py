@@ -46,7 +46,8 @@ def totals_reader(
     kept, bounds = stars.order[is_usable[stars.order]], stars.bounds(is_usable)
     groups = _zero_point_groups(table, source)
     columns = (mjd + layout.half_exposure_s / DAY_S, flux_njy, np.where(err_njy > 0, err_njy, np.nan))
-    times, fluxes, errors = (column[kept] for column in columns)
+    is_as_given = len(kept) == len(mjd) and (kept[1:] > kept[:-1]).all()
+    times, fluxes, errors = (column if is_as_given else column[kept] for column in columns)
     band, is_limit = band_names[band_index[kept]], np.zeros(len(kept), bool)
     periods_days, has_positions = given_periods(table, stars), not np.isnan(table.positions[0]).all()
 
@@ -77,6 +78,8 @@ def totals_reader(
 
 
 def given_periods(table: Columns, stars: Objects) -> list[float | None]:
+    if "period_days" not in table:
+        return [None] * len(stars.names)
     periods_days = table.numbers("period_days")
     return stars.first(np.where((periods_days > 0) & (periods_days < np.inf), periods_days, np.nan))
 
