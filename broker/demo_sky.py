@@ -11,7 +11,7 @@ from numpy.random import Generator
 from rochelobe.models.binary.system import System
 from rochelobe.models.simulation.binaries import binary_star
 from rochelobe.models.simulation.cadences import YEAR_DAYS, ZTF, draw_cadence
-from rochelobe.models.simulation.observing import censor, observe
+from rochelobe.models.simulation.observing import observe
 from rochelobe.models.simulation.outbursts import draw_dwarf_nova
 from rochelobe.models.simulation.sky import simulate_sky
 from rochelobe.models.simulation.spectra import CV_EVERY, simulate_spectra
@@ -78,5 +78,6 @@ def demo_sky(seed: int) -> DemoSky:
 
 
 def _observed(rng: Generator, name: str) -> tuple[Star, LightCurve]:
+    """With an alert at every visit, so that no tag hangs on the luck of a reference image."""
     star = _CAST[name](rng)
-    return star, censor(rng, observe(rng, star, draw_cadence(rng, ZTF, _CAST_SEASONS * YEAR_DAYS), name))
+    return star, observe(rng, star, draw_cadence(rng, ZTF, _CAST_SEASONS * YEAR_DAYS), name)

@@ -19,9 +19,11 @@ from rochelobe.broker.display.spectrum_plot import draw_spectra
 from rochelobe.broker.display.wording import geometry_facts, outbursts_in_words, rival_periods
 from rochelobe.models.cv.outbursts.features import find_episodes
 from rochelobe.models.cv.outbursts.screen import heights_of
+from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
 from rochelobe.schemas.rows import Row
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from rochelobe.schemas.text import printable
 
 BRIGHT_QUANTILE = 0.1  # bands are laid over each other by their level out of eclipse
@@ -65,16 +67,18 @@ def draw(explanation: Explanation) -> Figure:
 
 
 def _draw_star(figure: Figure, curve: LightCurve, bands: Sequence[Band], verdict: Row) -> None:
-    """Outbursts are shown in time, above the fold if the star eclipses too."""
     area, time_label = figure.add_gridspec()[0], f"{curve.time_system} - {MJD_ZERO_JD}"
-    has_outbursts = bool(verdict.get("outbursts"))
-    has_fold = verdict["period_days"] and not (has_outbursts and verdict["label"] == "not_eclipsing")
-    if has_outbursts:
-        top, area = _rows(area, [1, 2]) if has_fold else (area, area)
-        _draw_outbursts(figure.add_subplot(top), curve, bands, verdict).set_xlabel(time_label)
-    if has_fold:
-        _draw_orbit(figure, area, bands, verdict, None if has_outbursts else time_label)
-    elif not has_outbursts:
+    if verdict.get("outbursts") and (heights := heights_of(curve)):
+        top, *below = _rows(area, [1, 2] if verdict["label"] in MORPHOLOGIES else [1])
+        episodes = find_episodes(heights)
+        spans_mjd = heights.mjd[np.column_stack([episodes.first, episodes.last])]
+        _draw_outbursts(figure.add_subplot(top), bands, spans_mjd, verdict).set_xlabel(time_label)
+        quiet = curve.select(np.isin(curve.mjd, heights.mjd[heights.mag < episodes.threshold_mag / 2]))
+        if below and (quiet_bands := bands_of(quiet)):
+            _draw_orbit(figure, below[0], quiet_bands, verdict, None)
+    elif verdict["period_days"]:
+        _draw_orbit(figure, area, bands, verdict, time_label)
+    else:
         panels = list(figure.subplots(len(bands), sharex=True, squeeze=False)[:, 0])
         for axes, band in zip(panels, bands, strict=True):
             _draw_bands(axes, [band])
@@ -88,12 +92,10 @@ def _rows(area: SubplotSpec, heights: Sequence[float]) -> list[SubplotSpec]:
     return [grid[row] for row in range(len(heights))]
 
 
-def _draw_outbursts(axes: Axes, curve: LightCurve, bands: Sequence[Band], verdict: Row) -> Axes:
+def _draw_outbursts(axes: Axes, bands: Sequence[Band], spans_mjd: Floats, verdict: Row) -> Axes:
     _draw_bands(axes, bands)
-    if heights := heights_of(curve):
-        episodes = find_episodes(heights)
-        for first, last in zip(heights.mjd[episodes.first], heights.mjd[episodes.last], strict=True):
-            axes.axvspan(first, last, color=ACCENT, alpha=0.15, linewidth=2, zorder=0, label="outburst")
+    for first, last in spans_mjd:
+        axes.axvspan(first, last, color=ACCENT, alpha=0.15, linewidth=2, zorder=0, label="outburst")
     if level_mag := verdict["outbursts"]["quiescent_mag"]:
         axes.axhline(level_mag, color=ACCENT, linewidth=0.8, linestyle=":", label="quiescence")
     axes.set_title(f"Outbursts: {outbursts_in_words(verdict)}")
@@ -128,7 +130,9 @@ def _draw_fold(figure: Figure, area: SubplotSpec, bands: Sequence[Band], verdict
         _draw_bands(axes, [band], model)
         axes.set(xlim=FOLD_PHASES, xticklabels=[])
     _name_marks(panels[0])
-    panels[0].set_title(f"Folded at {verdict['period_days']:.6f} d")
+    panels[0].set_title(
+        f"Folded at {verdict['period_days']:.6f} d" + ", in quiescence" * bool(verdict.get("outbursts"))
+    )
     phase, limits = np.concatenate([band.x for band in bands]), np.concatenate([band.is_limit for band in bands])
     edges = np.linspace(*FOLD_PHASES, round(COVERAGE_BINS * np.ptp(FOLD_PHASES)) + 1).tolist()
     coverage.hist([phase[~limits], phase[limits]], edges, stacked=True, color=[INK, FAINT], rwidth=0.9)

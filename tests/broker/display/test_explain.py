@@ -187,8 +187,9 @@ def test_a_catalogue_a_period_range_and_an_export_each_have_their_effect(config,
     table = pd.DataFrame({"mjd": curve.mjd, "band": curve.band, "mag": njy_to_mag(curve.flux_njy), "ra": 10, "dec": 89})
     table.to_csv("b.csv", index=False)
     (tmp_path / "vsx.csv").write_text("name,ra,dec,period\nV1 Tst,10,89,0.21605\n")
-    result = explain("-f", "b.csv", "--no-plot", "--catalogue", "vsx.csv")
-    assert re.search("known as V1 Tst in vsx.*disagrees", result.stdout), result.exception
+    result = explain("-f", "b.csv", "--no-plot", "--catalogue", "vsx.csv", "--export", "phoebe")
+    assert re.search("known as V1 Tst in vsx.*disagrees(?s:.*)Inclination", result.stdout), result.exception
+    assert (tmp_path / "b.phoebe.json").exists()
     assert not re.search(r"Period +0.432", explain("-f", "b.csv", "--no-plot", "--period-range", 1, 2).stdout)
 
 
