@@ -16,6 +16,7 @@ WAVELENGTH_ANGSTROM: Floats = 10 ** (FIRST_LOG_WAVELENGTH + LOG_STEP * np.arange
 WAVELENGTH_ANGSTROM.flags.writeable = False
 PIXEL_KM_S = 299792.458 * math.log(10) * LOG_STEP
 SAME_PIXEL_ANGSTROM = 0.02
+MAX_CACHED_PIXELS = 20_000
 GAP_STEPS = 4  # samples further apart than this many usual steps have a gap between them
 WIDEST_STEP_PIXELS = 60  # 1.4% in wavelength: anything sparser is photometry
 BINNED_FLUX_RANGE_ANGSTROM = (3900.0, 8900.0)  # of a tag's small copy, whose bins are equal in log wavelength
@@ -58,9 +59,13 @@ LINES_ANGSTROM = {  # in vacuum
 }
 
 
+def log_grid(first_log_wavelength: float, step: float, pixels: int) -> Floats:
+    return (_log_grid if pixels <= MAX_CACHED_PIXELS else _log_grid.__wrapped__)(first_log_wavelength, step, pixels)
+
+
 @lru_cache(maxsize=64)
 @np.errstate(all="ignore")
-def log_grid(first_log_wavelength: float, step: float, pixels: int) -> Floats:
+def _log_grid(first_log_wavelength: float, step: float, pixels: int) -> Floats:
     grid: Floats = 10 ** (first_log_wavelength + step * np.arange(pixels, dtype=float))
     grid.flags.writeable = False  # shared by every spectrum on this grid
     return grid

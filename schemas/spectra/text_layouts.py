@@ -60,7 +60,7 @@ def _values(table: Columns, role: str) -> Floats:
     if role not in table:
         return np.full(len(table.frame), np.nan)
     values, is_wrong = numbers(table.frame[role])
-    table.mark(role, is_wrong, "is not a number: is the file truncated or garbled?")
+    table.mark(role, is_wrong, "is not a number, so the file may be truncated or garbled")
     table.check(np.arange(values.size))
     return values
 
