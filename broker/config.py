@@ -219,6 +219,8 @@ def load_config(path: Path) -> Config:
         config = Config.model_validate(_with_variables(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
     except ValidationError as error:
         raise RochelobeError(f"{path}: {'; '.join(map(_explain, error.errors()))}") from None
+    except UnicodeDecodeError:
+        raise RochelobeError(f"{path}: save it as UTF-8, which TOML requires") from None
     except (OSError, ValueError) as error:
         raise RochelobeError(f"{path}: {error}") from None
     return _relative_to(path.parent, config)
@@ -242,6 +244,8 @@ def _explain(error: Any) -> str:
     key = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
         return f"{key} is not a known key"
+    if error["type"] == "string_pattern_mismatch":
+        return f"{key} must be a name that Kafka allows: unaccented letters, digits, dots, underscores and hyphens"
     return f"{key}: {error['msg']}".replace("Value error, ", "").removeprefix(": ")
 
 

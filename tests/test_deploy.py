@@ -12,8 +12,10 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import load_config
+from rochelobe.broker.local_services import local_redis
 from rochelobe.broker.stream.tagging import Tagger
 from tests.support.alerts import ztf_message
+from tests.support.stores import LocalKvrocks, shipped_kvrocks_settings
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 BABAMUL = "babamul.ztf.no-lsst-match.stellar"
@@ -57,6 +59,32 @@ def test_the_manifests_fit_the_kubernetes_schema_and_run_as_no_root():
         kubernetes_validate.validate(resource, "1.32", strict=True)
     pods = [resource["spec"]["template"]["spec"] for resource in resources if "template" in resource["spec"]]
     assert [pod["securityContext"]["runAsNonRoot"] for pod in pods] == [True, True]
+
+
+def test_what_a_command_writes_goes_to_a_volume_in_both_set_ups():
+    folders = re.findall(r"XDG_(?:STATE|CACHE)_HOME=(\S+)/\w+", (DEPLOY / "Containerfile").read_text())
+    (folder,) = set(folders)
+    assert (
+        f"worker:{folder}"
+        in yaml.safe_load((DEPLOY / "compose/compose.yaml").read_text())["services"]["worker"]["volumes"]
+    )
+    (container,) = yaml.safe_load((DEPLOY / "kubernetes/worker.yaml").read_text())["spec"]["template"]["spec"][
+        "containers"
+    ]
+    assert folder in [mount["mountPath"] for mount in container["volumeMounts"]]
+
+
+def test_a_worker_runs_on_kvrocks_as_it_is_shipped(install):
+    with local_redis(*shipped_kvrocks_settings(), kind=LocalKvrocks) as server:
+        site = install(redis={"url": server.url})
+        with site.worker() as worker:
+            site.feed(worker, [ztf_message()])
+            assert 0 < worker.store.memory_share() < 1
+        assert len(site.histories()) == 1
+
+
+def test_no_alarm_needs_the_name_of_a_job():
+    assert not [alarm for alarm in ALARMS if "job=" in alarm["expr"]]
 
 
 def test_both_images_end_as_no_root():

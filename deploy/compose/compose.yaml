@@ -54,7 +54,7 @@ services:
     deploy:
       replicas: 2
     env_file: [.env]
-    volumes: ["./rochelobe.toml:/etc/rochelobe/rochelobe.toml:ro"]
+    volumes: ["./rochelobe.toml:/etc/rochelobe/rochelobe.toml:ro", "worker:/var/lib/rochelobe"]
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -90,3 +90,4 @@ volumes:
   kafka:
   prometheus:
   redis:
+  worker:

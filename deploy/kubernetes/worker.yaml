@@ -25,7 +25,7 @@ spec:
           ports:
             - {name: metrics, containerPort: 9464}
           resources:  # with the GPU image, add nvidia.com/gpu: 1 to the limits
-            requests: {cpu: "1", memory: 1536Mi}
+            requests: {cpu: "1", memory: 768Mi}
             limits: {memory: 2Gi}
           startupProbe:
             httpGet: {path: /alive, port: metrics}
@@ -43,6 +43,8 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/rochelobe}
             - {name: scratch, mountPath: /tmp}
+            - {name: kept, mountPath: /var/lib/rochelobe}
       volumes:
         - {name: config, configMap: {name: rochelobe}}
         - {name: scratch, emptyDir: {}}
+        - {name: kept, emptyDir: {}}  # a shared claim here would outlive the pod

@@ -58,7 +58,7 @@ def _best_observed(rows, span_days):
 def _load(n_stars, span_days, epochs_of, alert, others, others_per_star):
     rng = np.random.default_rng(0)
     load = Load([[], []], [[] for _ in range(NIGHTS)])
-    for number, curve in enumerate(real_curves(n_stars, rng, span_days)):
+    for number, curve in enumerate(real_curves(n_stars, rng, span_days), 1):
         epochs = epochs_of(*curve)
         stored = len(epochs) - NIGHTS * EPOCHS_A_NIGHT
         for step, end in zip(load.past, (int(stored / rng.uniform(1, 1.2)), stored), strict=True):
@@ -107,28 +107,43 @@ def ztf_load(n_stars, span_days):
     return _load(n_stars, span_days, epochs_of, alert, others, others_per_star=2)
 
 
-def rubin_load(n_stars, span_days):
-    """70% of the alerts on variable stars with 80 visits of history, and the rest on new sources."""
-    schema = fastavro.parse_schema(json.loads(RUBIN_SCHEMA_FILE.read_bytes()))
-    packets = [path.read_bytes() for path in sorted(DATA.glob("alerts/files/rubin/real/v10.0_*.bin"))]
-    model = fastavro.schemaless_reader(io.BytesIO(max(packets, key=len)[5:]), schema)
+class RubinPackets:
+    """The largest real packet, filled with other visits."""
 
-    def write(number, source, history=None, forced=None):
-        parts = {"diaSource": source | {"diaObjectId": number}, "prvDiaSources": history, "prvDiaForcedSources": forced}
-        return b"\0" + RUBIN_SCHEMA_ID.to_bytes(4) + schemaless(schema, model | parts)
+    def __init__(self):
+        self._schema = fastavro.parse_schema(json.loads(RUBIN_SCHEMA_FILE.read_bytes()))
+        packets = [path.read_bytes() for path in sorted(DATA.glob("alerts/files/rubin/real/v10.0_*.bin"))]
+        self.model = fastavro.schemaless_reader(io.BytesIO(max(packets, key=len)[5:]), self._schema)
 
-    def epochs_of(mjd, flux_njy, error_njy):
+    def write(self, object_id, source, history=None, forced=None):
+        parts = {
+            "diaSource": source | {"diaObjectId": object_id},
+            "prvDiaSources": history,
+            "prvDiaForcedSources": forced,
+        }
+        return b"\0" + RUBIN_SCHEMA_ID.to_bytes(4) + schemaless(self._schema, self.model | parts)
+
+    def epochs_of(self, mjd, flux_njy, error_njy):
         epochs = []
         for day, flux, error in zip(mjd, flux_njy, error_njy, strict=True):
-            fluxes = {"scienceFlux": flux, "scienceFluxErr": error, "psfFlux": flux - mag_to_njy(16.0)}
+            fluxes = {
+                "scienceFlux": flux,
+                "scienceFluxErr": error,
+                "psfFlux": flux - mag_to_njy(16.0),
+                "psfFluxErr": error,
+            }
             visit = fluxes | {"midpointMjdTai": day, "band": "griz"[len(epochs) % 4]}
             template = {"templateFlux": mag_to_njy(16.0)}
-            epochs.append((model["diaSource"] | visit | template, model["prvDiaForcedSources"][0] | visit))
+            epochs.append((self.model["diaSource"] | visit | template, self.model["prvDiaForcedSources"][0] | visit))
         return epochs
 
-    def alert(number, epochs, whole):
+    def alert(self, object_id, epochs, whole):
         history, forced = map(list, zip(*epochs[0 if whole else -RUBIN_VISITS - 1 : -1], strict=True))
-        return write(1 + number, epochs[-1][0], history, forced)
+        return self.write(object_id, epochs[-1][0], history, forced)
 
-    others = (write(number, model["diaSource"]) for number in itertools.count(10**6))
-    return _load(n_stars, span_days, epochs_of, alert, others, others_per_star=3 / 7)
+
+def rubin_load(n_stars, span_days):
+    """70% of the alerts on variable stars with 80 visits of history, and the rest on new sources."""
+    packets = RubinPackets()
+    others = (packets.write(number, packets.model["diaSource"]) for number in itertools.count(10**6))
+    return _load(n_stars, span_days, packets.epochs_of, packets.alert, others, others_per_star=3 / 7)

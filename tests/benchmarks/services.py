@@ -1,6 +1,7 @@
 """An installation on Apache Kafka and a durable Redis, for a benchmark to load."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -12,11 +13,12 @@ from pathlib import Path
 import psutil
 
 from rochelobe.broker.config import WorkerSettings
-from rochelobe.broker.local_services import local_redis
+from rochelobe.broker.local_services import LocalRedis, local_redis
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.installation import Installation
 
 DATA = Path(os.environ.get("ROCHELOBE_DATA", Path(__file__).parents[3] / "shared/data")).resolve()
+RUBIN_SCHEMAS = str(DATA / "alerts/files/schemas/joined")
 
 
 @dataclass
@@ -42,11 +44,11 @@ def compare(work, ours, baseline, count):
 
 
 @contextmanager
-def servers(kafka_under=None, **shared):
+def servers(kafka_under=None, store_settings=(), store=LocalRedis, **shared):
     """Yields a function that makes installations, the Redis server and a scratch folder, which holds Kafka's log."""
     with (
         tempfile.TemporaryDirectory(dir=kafka_under) as name,
-        local_redis() as redis,
+        local_redis(*store_settings, kind=store) as redis,
         closing(ApacheKafka(Path(name))) as kafka,
     ):
         default_batches = WorkerSettings().model_dump()
@@ -78,6 +80,10 @@ def cpu_s(process):
 
 def memory_mb(process):
     return sum(part.memory_info().rss for part in [process, *process.children()]) / 1e6
+
+
+def peak_memory_mb(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
 
 
 def catch_up(site):

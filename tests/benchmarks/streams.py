@@ -19,14 +19,13 @@ from prometheus_client import REGISTRY
 
 from rochelobe.broker import metrics
 from tests.benchmarks import loads, plain
-from tests.benchmarks.services import DATA, compare, measured, memory_mb, running_worker, servers
+from tests.benchmarks.services import RUBIN_SCHEMAS, compare, measured, memory_mb, running_worker, servers
 from tests.support.installation import work_through
 
 # Enough stars that a night is more than a batch: as in a real stream, a batch seldom holds a star twice.
 SURVEYS = {"ztf": (loads.ztf_load, 310), "rubin": (loads.rubin_load, 200)}
 SPANS_DAYS = {"one year": 365, "several years": None}  # a short span makes the plain pipeline's periodograms cheap
 SENT_AT_ONCE = 50
-RUBIN_SCHEMAS = str(DATA / "alerts/files/schemas/joined")
 KAFKA_PLACES = {"off Redis's disk, as a survey's is": "/dev/shm", "on Redis's disk": None}
 STAGES = ("decode", "merge", "search")
 

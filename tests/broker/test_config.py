@@ -31,6 +31,8 @@ def load(tmp_path):
         (HOME + STREAM.replace("^ztf_", "^("), "pattern of the stream ztf"),
         (HOME + STREAM.replace('"^ztf_.*_programid1$"', r"'^ztf_\d+'"), "not plain POSIX"),
         (HOME + STREAM + 'kafka.bootstrap.servers = "survey:1"', "needs a kafka.group.id"),
+        ('namespace = "étoile"\n' + HOME, "namespace must be a name that Kafka allows"),
+        (HOME + '[[filters]]\nname = "fresh"\nnew = true', "needs files under"),
         ("[kafka]", "needs bootstrap.servers"),
         (HOME + "oops\n", "line 3"),
     ],
@@ -38,6 +40,11 @@ def load(tmp_path):
 def test_a_mistake_is_named(load, text, complaint):
     with pytest.raises(RochelobeError, match=complaint):
         load(text)
+
+
+def test_another_encoding_is_named(load):
+    with pytest.raises(RochelobeError, match="save it as UTF-8"):
+        load(HOME, "utf-16")
 
 
 def test_a_misspelt_kafka_setting_is_named(load):
@@ -64,5 +71,6 @@ def test_an_error_does_not_quote_the_value(load):
 
 
 def test_paths_are_relative_to_the_file(load, tmp_path):
-    config = load('rubin_schemas = "lsst"\n' + HOME + '[models]\ncv = "mine"')
+    config = load('rubin_schemas = "lsst"\n' + HOME + '[models]\ncv = "mine"\n[catalogues]\nfiles = ["a"]')
+    assert config.catalogues.files == [tmp_path / "a"]
     assert (config.models.cv, config.rubin_schemas) == (tmp_path / "mine", str(tmp_path / "lsst"))

@@ -1,6 +1,7 @@
 """Kvrocks beside Redis, and the backups that the operator's page describes."""
 
 import shutil
+from pathlib import Path
 
 import redis
 
@@ -15,6 +16,10 @@ class LocalKvrocks(LocalRedis):
 
 
 STORES = {"redis": LocalRedis, "kvrocks": LocalKvrocks}
+
+
+def shipped_kvrocks_settings():
+    return (Path(__file__).parents[2] / "deploy/kvrocks/kvrocks.conf").read_text().splitlines()
 
 
 def back_up(server):

@@ -1,0 +1,150 @@
+"""Rubin's peak on Kvrocks, with ten years of history for each star and ten times as much on disk as in memory.
+
+    python -m tests.benchmarks.kvrocks [STARS [ROUNDS]]
+
+Each round is a backlog of real Rubin packets, 70% of them on stored stars, drawn at random. The files of Kvrocks are
+dropped from the system's cache twice a second, so that a history has to come from the disk.
+"""
+
+import gc
+import os
+import struct
+import sys
+import threading
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+
+import numpy as np
+import psutil
+from more_itertools import chunked
+from prometheus_client import REGISTRY
+
+from rochelobe.broker.rubin_schemas import schema_source
+from rochelobe.broker.state.decisions import Decision
+from rochelobe.broker.state.entries import DECISION, HISTORY, INDEXED_UNTIL, STAR, Entry, Key
+from rochelobe.broker.state.store import Store
+from rochelobe.schemas.alerts.messages import decode
+from rochelobe.schemas.history import merge
+from rochelobe.schemas.light_curve import mag_to_njy
+from tests.benchmarks import loads
+from tests.benchmarks.services import RUBIN_SCHEMAS, cpu_s, measured, peak_memory_mb, servers
+from tests.support.alerts import schemaless
+from tests.support.installation import work_through
+from tests.support.light_curves import ALGOL, CONTACT, DETACHED, rr_lyrae
+from tests.support.stores import LocalKvrocks, shipped_kvrocks_settings
+
+PEAK_PER_S = 1333
+EPOCHS, SPAN_DAYS = 800, 3650
+ALERTS_A_ROUND = 5000
+VARIABLE_SHARE = 0.7
+FIRST_ID = 2**58  # every id has the same length in Avro
+LEAN = ("rocksdb.block_cache_size 32", "rocksdb.write_buffer_size 32", "rocksdb.max_write_buffer_number 2", "workers 1")
+
+
+class Sky:
+    """Many stars from a few light curves, each with an id and a place of its own."""
+
+    def __init__(self, rng, n_curves=40):
+        self._packets = packets = loads.RubinPackets()
+        self._curves = []
+        for number in range(n_curves):
+            mjd = np.sort(57000 + rng.integers(0, SPAN_DAYS, EPOCHS + 2) + rng.uniform(0.1, 0.4, EPOCHS + 2))
+            shape = (ALGOL, CONTACT, DETACHED, rr_lyrae)[number % 4]
+            flux_njy = mag_to_njy(16.0) * (shape(mjd / rng.uniform(0.3, 3) % 1) + rng.normal(0, 0.01, len(mjd)))
+            epochs = packets.epochs_of(mjd, flux_njy, 0.01 * flux_njy)
+            (past,) = decode(packets.alert(FIRST_ID, epochs[:EPOCHS], whole=True), None, schema_source(RUBIN_SCHEMAS))
+            self._curves.append((merge([past.history()]), packets.alert(FIRST_ID, epochs, whole=False)))
+        self._new_source = packets.write(FIRST_ID, packets.model["diaSource"])
+
+    def stored(self, number, rng):
+        """As last searched at some time within the last fifth of its growth. One in twenty must renew its place."""
+        history = self._curves[number % len(self._curves)][0]
+        history = replace(history, position=history.position._replace(ra_deg=_ra_deg(number)))
+        searched = int(len(history.epochs) / rng.uniform(1, 1.2))
+        until_s = int(history.epochs["time_s"][searched - 1])
+        decision = Decision(searched_epochs=searched, searched_until_s=until_s, model_version="stored")
+        indexed_until = b"1" if number % 20 == 0 else b"9999999999"
+        return {HISTORY: history.to_bytes(), DECISION: decision.to_bytes(), INDEXED_UNTIL: indexed_until}
+
+    def alert(self, number, is_stored):
+        value = self._curves[number % len(self._curves)][1] if is_stored else self._new_source
+        old_ra, new_ra = (struct.pack("<d", ra) for ra in (self._packets.model["diaSource"]["ra"], _ra_deg(number)))
+        return value.replace(*(schemaless("long", FIRST_ID + n) for n in (0, number))).replace(old_ra, new_ra)
+
+
+def _ra_deg(number):
+    return number * 137.50776 % 360
+
+
+def fill(site, sky, n_stars, rng):
+    """Returns the bytes of history."""
+    size_bytes = 0
+    with closing(Store(site.config)) as store:
+        for numbers in chunked(range(n_stars), 500):
+            changes = {Key(STAR, "Rubin", str(FIRST_ID + number)): sky.stored(number, rng) for number in numbers}
+            store.update([Entry(key, {}) for key in changes], HISTORY, lambda _, changes=changes: changes)
+            size_bytes += sum(len(change[HISTORY]) for change in changes.values())
+    return size_bytes
+
+
+@contextmanager
+def uncached(folder):
+    def drop():
+        while not stop.wait(0.5):
+            for path in [*folder.glob("*.sst"), *folder.glob("*.blob")]:
+                with suppress(FileNotFoundError), path.open("rb") as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    stop = threading.Event()
+    (thread := threading.Thread(target=drop)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def main(n_stars=250_000, n_rounds=8):
+    rng = np.random.default_rng(0)
+    sky, settings = Sky(rng), (*shipped_kvrocks_settings(), *LEAN)
+    with servers("/dev/shm", settings, LocalKvrocks, rubin_schemas=RUBIN_SCHEMAS) as (install, server, _):
+        site, kvrocks = install(), psutil.Process(server.process.pid)
+        with site.worker() as worker:
+            stored_mb = fill(site, sky, n_stars, rng) / 1e6
+            numbers = chunked(rng.permutation(n_stars).tolist(), ALERTS_A_ROUND)
+            site.feed(worker, [sky.alert(number, True) for number in next(numbers)[:1000]])  # loads the models
+            gc.freeze()  # as `Worker.run` does
+            costs, searches = [], REGISTRY.get_sample_value("rochelobe_searches_total")
+            server_s, disk = cpu_s(kvrocks), kvrocks.io_counters()
+            with uncached(server.folder / "db"):
+                for _ in range(n_rounds):
+                    is_stored = rng.random(ALERTS_A_ROUND) < VARIABLE_SHARE
+                    drawn = zip(next(numbers), is_stored.tolist(), strict=True)
+                    site.send(sky.alert(number + n_stars * (not old), old) for number, old in drawn)
+                    with measured() as cost:
+                        work_through(worker, ALERTS_A_ROUND, timeout_s=3600)
+                    costs.append(cost)
+                    site.drop_messages(site.alerts_topic, before_offset=-1)
+            server_s, n_alerts = cpu_s(kvrocks) - server_s, n_rounds * ALERTS_A_ROUND
+            read, written = (
+                after - before for after, before in zip(kvrocks.io_counters()[2:4], disk[2:4], strict=True)
+            )
+            searches = REGISTRY.get_sample_value("rochelobe_searches_total") - searches
+            assert worker.outcomes == {"stored": n_alerts + 1000}
+        memory_mb = peak_memory_mb(kvrocks)
+        disk_mb = sum(path.stat().st_size for path in (server.folder / "db").glob("*.*")) / 1e6
+    per_s, slowest_per_s = n_alerts / sum(c.wall_s for c in costs), ALERTS_A_ROUND / max(c.wall_s for c in costs)
+    print(f"{n_stars:,} stars: {stored_mb:,.0f} MB of history, {disk_mb:,.0f} MB on disk, {memory_mb:.0f} MB of memory")
+    print(f"{n_alerts:,} alerts, one worker: {per_s:,.0f} a second, {slowest_per_s:,.0f} in the slowest round")
+    worker_us, server_us = 1e6 * sum(cost.cpu_s for cost in costs) / n_alerts, 1e6 * server_s / n_alerts
+    print(
+        f"each: {worker_us:.0f} us of the worker's CPU, {server_us:.0f} of Kvrocks's; {searches / n_alerts:.3f} searches"
+    )
+    print(f"each: {read / n_alerts / 1000:.1f} kB read from the disk, {written / n_alerts / 1000:.1f} kB written")
+    print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+    assert stored_mb >= 10 * memory_mb, "too little is stored"
+    assert per_s >= PEAK_PER_S, "one worker does not hold Rubin's peak"
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
