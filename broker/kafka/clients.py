@@ -17,7 +17,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ResourceType,
 )
 
-from rochelobe.broker.config import Config, Stream
+from rochelobe.broker.config import Config
 from rochelobe.broker.logs import kafka_log, log
 from rochelobe.broker.outage import OutageError
 from rochelobe.schemas.errors import RochelobeError
@@ -34,6 +34,9 @@ _PASSING_ERRORS = (
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError._UNKNOWN_PARTITION,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
 )
@@ -97,16 +100,6 @@ def partitions(consumer: Consumer, wanted: Callable[[str], bool]) -> list[TopicP
     finally:
         consumer.poll(0)  # passes on librdkafka's log, which says why a cluster cannot be reached
     return [TopicPartition(name, number) for name in topics if wanted(name) for number in topics[name].partitions]
-
-
-def lag(consumer: Consumer, source: Stream) -> int:
-    """Messages of `source` that the group of `consumer` has yet to commit."""
-    behind = 0
-    with kafka_outages():
-        for partition in committed(consumer, partitions(consumer, source.matches)):
-            first, end = watermarks(consumer, partition)
-            behind += max(end - max(partition.offset, first), 0)
-    return behind
 
 
 def create_topics(config: Config) -> None:

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from more_itertools import chunked
@@ -20,6 +20,7 @@ FORMAT_VERSION = 2
 _CUBE_RAD = 0.00025  # 52 arcseconds: some tens of stars in the bulge
 _SLACK = 0.1  # a place outlasts its star by this share, so that few alerts have to renew it
 _AT_ONCE = 200
+_TEXT = "{:.9f} {:.9f} {:.9f}"
 
 Directions = Mapping[Key, Floats]
 
@@ -27,22 +28,40 @@ Directions = Mapping[Key, Floats]
 class SkyIndex:
     def __init__(self, store: Store, expiry_days: float) -> None:
         self._store = store
-        self._expiry_s = expiry_days * DAY_S
+        self._expiry_days = expiry_days
 
-    def add(self, directions: Directions, for_good: bool) -> Change:
-        """Returns the field that tells a star until when it has its place."""
-        until_s = 0 if for_good else math.ceil(time.time() + (1 + _SLACK) * self._expiry_s)
+    def add(self, directions: Directions, until_s: Mapping[Key, int] | None = None) -> None:
+        """For good, unless a deadline is given."""
         self._store.lease(
             Lease(
-                _name(key.kind, *_cube(towards)), json.dumps(key[1:]), until_s, "{:.9f} {:.9f} {:.9f}".format(*towards)
+                _name(key.kind, *_cube(towards)),
+                json.dumps(key[1:]),
+                until_s[key] if until_s else 0,
+                _TEXT.format(*towards),
             )
             for key, towards in directions.items()
         )
-        return {INDEXED_UNTIL: b"%d" % until_s}
 
-    def needs_renewal(self, star: Entry) -> bool:
-        """Whether its place would expire before the star, were that written now."""
-        return DECISION in star.fields and 0 < int(star.fields.get(INDEXED_UNTIL, 1)) < time.time() + self._expiry_s
+    def place(self, stars: Collection[Entry]) -> dict[Key, Change]:
+        """For as long as each would last if written now. Returns the field that tells it so."""
+        directions = directions_of(stars)
+        until_s = {star.key: self._until_s(star) for star in stars if star.key in directions}
+        self.add(directions, until_s)
+        return {key: {INDEXED_UNTIL: b"%d" % seconds} for key, seconds in until_s.items()}
+
+    def renew(self, changed: Iterable[tuple[Entry, Change]]) -> dict[Key, Change]:
+        """Place again the stars that would outlast their places once changed."""
+        now_s, lapsing = time.time(), []
+        for star, change in changed:
+            until_s = int(star.fields.get(INDEXED_UNTIL, DECISION in star.fields))
+            if 0 < until_s < now_s + self._expiry_days * DAY_S:
+                star = Entry(star.key, star.fields | change)
+                lapsing += [star] if until_s < now_s + (star.lifetime_s(self._expiry_days) or math.inf) else []
+        return self.place(lapsing)
+
+    def _until_s(self, entry: Entry) -> int:
+        lifetime_s = entry.lifetime_s(self._expiry_days)
+        return lifetime_s and math.ceil(time.time() + (1 + _SLACK) * lifetime_s)
 
     def near(self, kind: str, directions: Directions, radius_arcsec: float) -> dict[Key, dict[Key, float]]:
         """For each of `directions`, the objects of `kind` around it, with their separations in arcseconds."""
@@ -67,9 +86,8 @@ class SkyIndex:
         (cube,) = self._store.read_raw([name])
         for fields in chunked(cube, _AT_ONCE):
             keys = {Key(name.split(":")[1], *json.loads(field)): np.frombuffer(cube[field], "<f8") for field in fields}
-            entries = [entry for entry in self._store.load(list(keys)) if entry.fields]
-            for for_good in (True, False):
-                self.add({e.key: keys[e.key] for e in entries if e.is_permanent == for_good}, for_good)
+            until_s = {entry.key: self._until_s(entry) for entry in self._store.load(list(keys)) if entry.fields}
+            self.add({key: keys[key] for key in until_s}, until_s)
             self._store.delete(name, [field.decode() for field in fields])
 
 

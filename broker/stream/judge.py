@@ -44,10 +44,8 @@ class Judge:
                 merged = merge([*stored, *histories[entry.key]], self._config.worker.max_epochs).to_bytes()
                 if merged != entry.fields.get(HISTORY):
                     changes[entry.key] = {HISTORY: merged}
-            if lapsing := directions_of(e for e in entries if e.key in changes and self.sky.needs_renewal(e)):
-                renewed = self.sky.add(lapsing, for_good=False)
-                changes |= {key: changes[key] | renewed for key in lapsing}
-            return changes
+            renewed = self.sky.renew((entry, changes[entry.key]) for entry in entries if entry.key in changes)
+            return changes | {key: changes[key] | place for key, place in renewed.items()}
 
         parts = chunked(histories, self._stars_at_once)
         return [star for keys in parts for star in self._store.update(self._store.load(keys), HISTORY, propose)]
@@ -68,17 +66,17 @@ class Judge:
 
     def _search(self, due: Sequence[tuple[Entry, LightCurve]], causes: Mapping[Key, Cause]) -> dict[Key, Change]:
         stars = [star for star, _ in due]
-        placed = self.sky.add(directions_of(star for star in stars if not star.is_permanent), for_good=False)
+        placed = self.sky.place(stars)
         is_cv = self.has_cv_spectrum(stars)
         verdicts = self._classify([replace(curve, is_cv=is_cv[star.key]) for star, curve in due])
         changes = {}
         for star, verdict in zip(stars, verdicts, strict=True):
             assert star.history
             decision = after_search(star.decision, star.history, verdict, is_cv[star.key])
-            changes[star.key] = self.tagger.change(star, decision, verdict, causes[star.key]) | placed
-        lasting = directions_of(s for s in stars if Entry(s.key, changes[s.key]).is_permanent)
-        placed = self.sky.add(lasting, for_good=True)
-        return changes | {key: changes[key] | placed for key in lasting}
+            changes[star.key] = self.tagger.change(star, decision, verdict, causes[star.key])
+        changed = (Entry(star.key, star.fields | changes[star.key]) for star in stars if not star.is_permanent)
+        placed |= self.sky.place([star for star in changed if star.is_permanent])
+        return {key: change | placed.get(key, {}) for key, change in changes.items()}
 
     def decide_outbursts(self, decided: Iterable[Entry], causes: Mapping[Key, Cause], everything: bool) -> list[Entry]:
         """For the few stars whose outbursts have looked like a CV's. A candidate is judged at every new epoch."""
@@ -129,7 +127,7 @@ class Judge:
             for key, verdict in verdicts.items()
             if verdict.label == "cv_candidate" and verdict.ra_deg is not None and verdict.dec_deg is not None
         }
-        self.sky.add(candidates, for_good=True)
+        self.sky.add(candidates)
 
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
             return {

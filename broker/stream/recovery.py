@@ -155,7 +155,7 @@ class Recovery:
             for one in forgotten
             if one.key.kind in (STAR, OUTBURSTS, SPECTRUM) and (ra_deg := one.tag["ra_deg"]) is not None
         }
-        self._sky.add(places, for_good=True)
+        self._sky.add(places)
         stars = self._store.load([one.key._replace(kind=STAR) for one in forgotten if one.key.kind == OUTBURSTS])
         self._store.update(
             stars,

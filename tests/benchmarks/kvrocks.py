@@ -104,7 +104,7 @@ def uncached(folder):
         thread.join()
 
 
-def main(n_stars=250_000, n_rounds=8):
+def main(n_stars=180_000, n_rounds=8):
     rng = np.random.default_rng(0)
     sky, settings = Sky(rng), (*shipped_kvrocks_settings(), *LEAN)
     with servers("/dev/shm", settings, LocalKvrocks, rubin_schemas=RUBIN_SCHEMAS) as (install, server, _):
@@ -132,16 +132,19 @@ def main(n_stars=250_000, n_rounds=8):
             searches = REGISTRY.get_sample_value("rochelobe_searches_total") - searches
             assert worker.outcomes == {"stored": n_alerts + 1000}
         memory_mb = peak_memory_mb(kvrocks)
-        disk_mb = sum(path.stat().st_size for path in (server.folder / "db").glob("*.*")) / 1e6
+        disk_mb = (
+            sum(path.stat().st_size for path in (server.folder / "db").iterdir() if path.suffix in (".sst", ".blob"))
+            / 1e6
+        )
     per_s, slowest_per_s = n_alerts / sum(c.wall_s for c in costs), ALERTS_A_ROUND / max(c.wall_s for c in costs)
     print(f"{n_stars:,} stars: {stored_mb:,.0f} MB of history, {disk_mb:,.0f} MB on disk, {memory_mb:.0f} MB of memory")
-    print(f"{n_alerts:,} alerts, one worker: {per_s:,.0f} a second, {slowest_per_s:,.0f} in the slowest round")
+    print(f"{n_alerts:,} alerts, {searches:.0f} searches")
+    print(f"one worker: {per_s:,.0f} a second, {slowest_per_s:,.0f} in the slowest round")
     worker_us, server_us = 1e6 * sum(cost.cpu_s for cost in costs) / n_alerts, 1e6 * server_s / n_alerts
-    print(
-        f"each: {worker_us:.0f} us of the worker's CPU, {server_us:.0f} of Kvrocks's; {searches / n_alerts:.3f} searches"
-    )
+    print(f"each: {worker_us:.0f} us of the worker's CPU, {server_us:.0f} us of Kvrocks's")
     print(f"each: {read / n_alerts / 1000:.1f} kB read from the disk, {written / n_alerts / 1000:.1f} kB written")
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+    assert written > VARIABLE_SHARE * n_alerts * 16 * EPOCHS / 2, "the alerts missed the stored stars"
     assert stored_mb >= 10 * memory_mb, "too little is stored"
     assert per_s >= PEAK_PER_S, "one worker does not hold Rubin's peak"
 

@@ -116,11 +116,9 @@ class RubinPackets:
         self.model = fastavro.schemaless_reader(io.BytesIO(max(packets, key=len)[5:]), self._schema)
 
     def write(self, object_id, source, history=None, forced=None):
-        parts = {
-            "diaSource": source | {"diaObjectId": object_id},
-            "prvDiaSources": history,
-            "prvDiaForcedSources": forced,
-        }
+        named = {"diaObjectId": object_id}
+        parts = {"diaSource": source | named, "diaObject": self.model["diaObject"] | named}
+        parts |= {"prvDiaSources": history, "prvDiaForcedSources": forced}
         return b"\0" + RUBIN_SCHEMA_ID.to_bytes(4) + schemaless(self._schema, self.model | parts)
 
     def epochs_of(self, mjd, flux_njy, error_njy):

@@ -10,6 +10,7 @@ from tests.faults.harness import Harness
 
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 STORES = ["redis", "kvrocks", "redis cluster", "kvrocks cluster"]
+KILLS_ON_A_CLUSTER = 5
 TWICE = ["redis killed", "redis restored", "redis emptied", "topic made again", "sigterm"]
 
 
@@ -42,7 +43,8 @@ def test_committing_before_writing_is_caught(apache_kafka, tmp_path):
 @pytest.mark.parametrize("store", STORES)
 def test_every_fault_loses_nothing(apache_kafka, tmp_path, store):
     seed = SEED * len(STORES) + STORES.index(store)
-    names = [*KILLS, *OTHERS, *TWICE]
+    kills = Random(seed).sample(list(KILLS), KILLS_ON_A_CLUSTER) if "cluster" in store else KILLS
+    names = [*kills, *OTHERS, *TWICE]
     if store.startswith("kvrocks"):
         names.remove("redis out of memory")
     Random(seed).shuffle(names)

@@ -152,14 +152,13 @@ def test_an_expired_star_leaves_a_cube_that_it_shares(config):
     places = {Key("star", "ZTF", name): direction(10.0, 20.0) for name in ("brief", "lasting", "later")}
     brief, lasting, later = ({key: towards} for key, towards in places.items())
     with closing(Store(config)) as store:
-        SkyIndex(store, expiry_days=-1).add(brief, for_good=False)
         index = SkyIndex(store, expiry_days=1)
-        index.add(lasting, for_good=True)
-        SkyIndex(store, expiry_days=-1).add(brief | lasting, for_good=False)
+        index.add(lasting)
+        index.add(brief | lasting, until_s=dict.fromkeys(places, 1))
         assert index.near("star", later, 3) == {
             key: {other: pytest.approx(0, abs=0.01) for other in lasting} for key in later
         }
-        index.add(later, for_good=False)
+        index.add(later)
         assert [len(cube) for cube in store.read_raw(list(filter(None, store.names())))] == [2]
 
 
@@ -170,7 +169,7 @@ def test_a_spectrum_in_a_dense_field_fetches_only_its_neighbours(install):
         site = install(redis={"url": server.url})
         with site.worker() as worker:
             stars = {Key("star", "Rubin", str(n)): towards for n, towards in enumerate(direction(ra_deg, dec_deg))}
-            SkyIndex(worker.store, expiry_days=1).add(stars, for_good=False)
+            SkyIndex(worker.store, expiry_days=1).add(stars)
             before = client.info()["total_net_output_bytes"]
             spectra = [replace(cv, spectrum_id=str(n), ra_deg=ra_deg[n], dec_deg=dec_deg[n]) for n in range(100)]
             site.feed(worker, list(map(encode_spectrum, spectra)))

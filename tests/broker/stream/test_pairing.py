@@ -82,7 +82,7 @@ def test_the_sky_index_has_no_seams(redis_server, ra_deg, dec_deg, angle_deg):
     )
     with closing(Store(config)) as store:
         index = SkyIndex(store, expiry_days=1)
-        index.add(dict(zip((inside, outside), direction(placed.ra.deg, placed.dec.deg), strict=True)), for_good=False)
+        index.add(dict(zip((inside, outside), direction(placed.ra.deg, placed.dec.deg), strict=True)))
         found = index.near("spectrum", {star: direction(ra_deg, dec_deg)}, 3)[star]
     assert found[inside] == pytest.approx(2.9, abs=0.01)
     assert outside not in found

@@ -4,7 +4,9 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from confluent_kafka import TopicPartition
 
+from rochelobe.broker.kafka.clients import observer
 from rochelobe.broker.kafka.publisher import Publisher
 from rochelobe.broker.local_services import local_redis
 from rochelobe.broker.state.entries import DECISION, Key, pending_fields
@@ -133,3 +135,19 @@ def test_every_kind_of_tag_outlives_the_loss_of_its_topic_and_then_of_redis(site
     flush(server)
     assert recover(site.config) == {"recovered": 4, "again": 3}
     assert published() == stored
+
+
+@pytest.mark.parametrize("is_emptied", [False, True])
+def test_offsets_from_before_the_ledger_are_trusted_unless_tags_are_missing(site, server, is_emptied):
+    with site.worker() as worker:
+        site.feed(worker, [EARLY], partition=0)
+    with observer(site.config.sources[0].kafka) as consumer:  # as the first release, or an operator, commits
+        consumer.commit(offsets=[TopicPartition(site.alerts_topic, 0, 1)], asynchronous=False)
+    with closing(Store(site.config)) as store:
+        store.unmark(store.marks())
+    if is_emptied:
+        flush(server)
+    site.send([ztf_message()], partition=0)
+    with site.worker() as worker:
+        wait_for(lambda: not worker.step() and "ZTF00test" in site.histories())
+    assert (worker.outcomes["stored"], len(site.histories()), len(site.tags())) == (1 + is_emptied, 2, 1)
