@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from astropy.io import votable
 from astropy.table import Table
@@ -33,9 +33,27 @@ def _write_parquet(table: Table, path: Path) -> None:
     table.write(path, format="parquet")
 
 
+class _PlainRows:
+    """A masked array whose cells are Python's own values, which astropy writes several times faster than numpy's."""
+
+    data = property(lambda self: _PlainRows(self._rows.data))
+    mask = property(lambda self: _PlainRows(self._rows.mask))
+
+    def __init__(self, rows: Any) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, row: int) -> Any:
+        return self._rows.item(row)
+
+
 def _write_votable(table: Table, path: Path) -> None:
     document = votable.from_table(table)
-    for field in document.get_first_table().fields:
+    element = document.get_first_table()
+    element.array = _PlainRows(element.array)
+    for field in element.fields:
         if field.datatype == "bit":  # which not every reader takes for true and false
             field.datatype = "boolean"
             field.converter = votable.converters.get_converter(field)
