@@ -18,8 +18,10 @@ from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, TimeSystem
 from rochelobe.schemas.measures import GEOMETRY_NAMES
 from rochelobe.schemas.rows import Row
+from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.frames import numbers, read_frame, texts
 from rochelobe.schemas.tables.headings import spelling
+from rochelobe.schemas.tables.names import LOOSE_IDS, NAMES
 from rochelobe.schemas.tables.parquet import MAGIC
 
 _HEADER_BYTES = 1 << 16
@@ -28,6 +30,9 @@ _JSON_LINES = re.compile(rb'[^{]{0,9}\{[^\n]*"label": ?"[^\n]*"(probabilities|re
 _REQUIRED = ("object_id", "period_days", "primary_minimum_jd")
 _OF_TAGS = ("tag_id", "revision", "withdrawn", "spectrum_id", "cv_label", "cv_probability")
 _OF_TABLES = ("is_current", "kind", "probability", "is_new", "known_as", "known_catalogue", "known_separation_arcsec")
+_USUAL_NAMES = {spelt: name for spelt, name in NAMES.items() if name in ("object_id", "period_days", "ra", "dec")}
+_USUAL_NAMES |= dict.fromkeys(map(spelling, LOOSE_IDS), "object_id")
+_LATEST_JD = 2_525_000  # in 2201
 _NESTED = ("geometry", "known")
 _TYPES: dict[str, Any] = {"string": str, "boolean": bool}
 _TRUTHS = {"true": True, "t": True, "1": True, "1.0": True, "false": False, "f": False, "0": False, "0.0": False}
@@ -46,7 +51,9 @@ def read_saved(name: str, data: bytes, fields: Collection[str], refuse: Refuse) 
         for place, row in rows:
             if isinstance(row, str):
                 refuse(f"{name}, {place}", row)
-            elif (row.get("primary_minimum_jd") or MJD_ZERO_JD) < MJD_ZERO_JD:
+            elif row.get("primary_minimum_jd") and not row.get("object_id"):
+                refuse(f"{name}, {place}", "its object_id is blank")
+            elif not MJD_ZERO_JD <= (row.get("primary_minimum_jd") or MJD_ZERO_JD) <= _LATEST_JD:
                 refuse(f"{name}, {place}", "its primary_minimum_jd is not a whole Julian date, like 2460000.5")
             elif row.get("time_system") not in (None, *get_args(TimeSystem)):
                 refuse(f"{name}, {place}", f"its time_system is none of {', '.join(get_args(TimeSystem))}")
@@ -94,12 +101,20 @@ def _json_lines(data: bytes, fields: Collection[str]) -> Iterator[tuple[str, Row
 
 def _table_rows(data: bytes, fields: Collection[str]) -> Iterator[tuple[str, Row | str]]:
     names = {spelling(name): name for name in (*fields, *_OF_TAGS, *_OF_TABLES, *GEOMETRY_NAMES, *_NESTED)}
-    frame = read_frame(data, names, lambda found: all(name in found for name in _REQUIRED))
+    frame = read_frame(data, names | _USUAL_NAMES, lambda found: all(name in found for name in _REQUIRED))
+    table = Columns(frame)
+    ra_deg, dec_deg = table.positions
+    frame = frame.assign(ra_deg=ra_deg, dec_deg=dec_deg, period_days=table.numbers("period_days"))
     columns = {}
     faults: dict[int, str] = {}
-    for name in frame.columns:
+    for name in frame.columns.difference(["ra", "dec"]):
         columns[name], is_wrong = _cells(frame[name], COLUMNS.get(name, ("string",))[0])
         faults |= dict.fromkeys(np.flatnonzero(is_wrong).tolist(), f"its {name} is not a number")
+    for at in np.flatnonzero(frame[["ra_deg", "period_days"]].isna().any(axis=1)).tolist():
+        try:
+            table.check(np.array([at]))
+        except UnreadableError as error:
+            faults[at] = "its " + str(error).partition(": ")[2]
     rows = (row for batch in pa.table(columns).to_batches(1000) for row in batch.to_pylist())
     for at, (number, row) in enumerate(zip(frame.index, rows, strict=True)):
         try:
@@ -123,6 +138,7 @@ def _cells(column: "pd.Series[Any]", avro_type: str) -> tuple[pa.Array, Any]:
 def _nested(flat: dict[str, Any]) -> Row:
     """As a rule expects it."""
     row = flat | {"label": (flat.get("label") or "").lower() or None}
+    row["time_system"] = (flat.get("time_system") or "").upper() or None
     if nested := {name: json.loads(flat[name]) for name in _NESTED if flat.get(name)}:
         row |= _Nested.model_validate(nested).model_dump()
     row["probabilities"] = {row["label"]: flat.get("probability")}

@@ -40,7 +40,7 @@ def classify(
     jobs: options.JobsOption = CORES,
 ) -> None:
     """Classify alert files, spectrum files and tables, with no services."""
-    options.check_one_destination(output, output_format)
+    options.check_one_destination(output, output_format, paths)
     if rule.new is not None and not cross_match:
         raise typer.BadParameter("--new and --known need --catalogue")
     from rochelobe.broker.archives.offline import Options, classify_files

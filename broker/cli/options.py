@@ -1,7 +1,8 @@
 """Options and habits that the commands share."""
 
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -74,7 +75,9 @@ def choose_topics(config_file: Path, servers: str | None, topic: str | None) -> 
     return config.kafka, [config.filter_topics.get(topic, topic)] if topic else config.topics.tags
 
 
-def check_one_destination(output: Path | None, output_format: Format) -> None:
+def check_one_destination(output: Path | None, output_format: Format, inputs: Iterable[str] = ()) -> None:
+    if output and os.path.realpath(output) in map(os.path.realpath, inputs):
+        raise typer.BadParameter(f"{output} is also an input, and would be lost", param_hint="--output")
     if output and output_format != Format.table:
         raise typer.BadParameter("the ending of --output chooses the file's format, so leave out --format")
 

@@ -68,7 +68,7 @@ def plan(
     plot: Annotated[Path | None, typer.Option(help="Also draw the night, as .png, .pdf or .svg.")] = None,
 ) -> None:
     """List the eclipses that can be watched from a site in one night."""
-    options.check_one_destination(output, output_format)
+    options.check_one_destination(output, output_format, files or ())
     if files and (servers or topic):
         raise typer.BadParameter("--file is read instead of a cluster, so leave out --servers and --topic")
     from rochelobe.broker.display import plan_table

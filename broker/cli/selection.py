@@ -50,6 +50,8 @@ def _rule(
 
     from rochelobe.filters.tag_filters import ALL_KINDS, Rule, between
 
+    if len(ranges := dict(map(_geometry_range, geometry or ()))) < len(geometry or ()):
+        raise typer.BadParameter("give each name once, with both its ends", param_hint="--geometry")
     conditions = {
         "kinds": [kind.value for kind in kinds] if kinds else ALL_KINDS,
         "labels": [label.value for label in labels] if labels else None,
@@ -60,7 +62,7 @@ def _rule(
         "dec_deg": dec,
         "cone": cone and dict(zip(("ra_deg", "dec_deg", "radius_deg"), cone, strict=True)),
         "new": new,
-        "geometry": dict(map(_geometry_range, geometry or ())),
+        "geometry": ranges,
     }
     try:
         return Rule.model_validate(conditions)

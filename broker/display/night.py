@@ -48,6 +48,7 @@ def parse_site(text: str, zone: str | None = None) -> Site:
 def _coordinates(text: str) -> tuple[float, float]:
     """A height may follow, which moves no star. With N or S and E or W, either can come first."""
     with_decimal_commas = re.fullmatch(r"([^ ,]+,\d[^ ,]*),? +([^ ,]+,\d[^ ,]*)", text)
+    text = re.sub(r"(?i)^([^,;]*[nsew]) +(\d[^,;]*[nsew])$", r"\1,\2", text)
     mark = next((mark for mark in ";," if mark in text), None)
     parts = with_decimal_commas.groups() if with_decimal_commas and mark == "," else text.split(mark)
     if len(parts) == 2 or (len(parts) == 3 and mark):

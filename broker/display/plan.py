@@ -119,9 +119,13 @@ def plan_night(stars: Sequence[Row], night: Night, limits: Limits, left_out: Cou
     )
     found = found[(found["moon_distance_deg"] >= limits.min_moon_distance_deg) | (found["moon_altitude_deg"] < 0)]
     if limits.is_whole:
+        left_out["with no duration (see --whole)"] += found["star"][found["is_whole"].isna()].nunique()
         found = found[found["is_whole"].fillna(False)]
-    usual_minutes = LOST_AT_PHASE_ERROR * MINUTES_A_DAY * ephemerides.period_days[found["star"].to_numpy()]
-    is_lost = found["error_minutes"] > (usual_minutes if limits.max_error_minutes is None else limits.max_error_minutes)
+    if limits.max_error_minutes is None:
+        period_minutes = MINUTES_A_DAY * ephemerides.period_days[found["star"].to_numpy()]
+        is_lost = found["error_minutes"] > LOST_AT_PHASE_ERROR * period_minutes
+    else:
+        is_lost = found["error_minutes"].fillna(np.inf) > limits.max_error_minutes
     left_out["with times too uncertain (see --max-error)"] += found["star"][is_lost].nunique()
     return _with_stars(found[~is_lost].sort_values("mid", kind="stable", ignore_index=True), stars)
 

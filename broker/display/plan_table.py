@@ -96,10 +96,11 @@ def lines(plan: pd.DataFrame) -> Iterator[str]:
     clocks = ("in-mid-out, UTC", "local")
     yield _LINE.format("object", "label", "mag", "depth", *clocks, "+-min", "alt", "twilight", "Moon", "notes")
     for row in as_records(plan):
+        chance = row["period_probability"]
         notes: list[Any] = [
             row["eclipse"] == "secondary" and "secondary",
             row["is_whole"] is False and "partly seen",
-            (row["period_probability"] or 1) < DOUBTFUL_PERIOD and f"period {row['period_probability']:.0%} sure",
+            chance is not None and chance < DOUBTFUL_PERIOD and f"period {chance:.0%} sure",
             row["is_new"] and "new",
             row["known_as"] and f"known as {row['known_as']}",
         ]

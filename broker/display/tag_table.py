@@ -1,5 +1,6 @@
 """Tags and verdicts as a table for TOPCAT and astropy: flat columns, ids as text, and a unit on every measure."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -76,7 +77,7 @@ def described(cells: pa.Table, descriptions: Mapping[str, str]) -> Table:
 
 @contextmanager
 def table_file(path: Path) -> Iterator[TagTable]:
-    """A table that is written on leaving, whole or not at all. What cannot be written is refused on entering."""
+    """A table that is written on leaving, in one step. What cannot be written is refused on entering."""
     with whole_file(path, WRITERS) as save:
         table, has_failed = TagTable(), True
         try:
@@ -85,3 +86,5 @@ def table_file(path: Path) -> Iterator[TagTable]:
         finally:
             if len(table) or not has_failed:  # a cluster out of reach must not empty yesterday's file
                 save(table.as_astropy())
+                if has_failed:
+                    logging.getLogger(__name__).warning("%s is not complete: it has the rows read so far", path)

@@ -194,3 +194,11 @@ def test_an_archive_search_can_list_one_row_a_star(found, tmp_path):
 def test_a_mistyped_input_does_not_empty_the_output(tmp_path):
     (kept := tmp_path / "verdicts.csv").write_text("yesterday")
     assert (classify(tmp_path / "absent.csv", "-o", kept).exit_code, kept.read_text()) == (1, "yesterday")
+
+
+@pytest.mark.parametrize("command", [["classify"], ["plan", "--site=0,0", "-f"]])
+def test_the_output_cannot_replace_an_input(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (mine := tmp_path / "mine.csv").write_text(text := "mjd,mag\n60000,15\n60001,16\n")
+    result = CliRunner().invoke(app, [*command, "mine.csv", "-o", str(mine)])
+    assert (result.exit_code, mine.read_text()) == (2, text)

@@ -141,6 +141,7 @@ def test_tonight_lasts_until_sunrise():
             "-29,25; -70,75",
         ),
         *("-29:15:00,-70:45:00,2400", "-29d15m00s,-70d45m00s", "29°15'0\"S 70°45'0\"W", "-29,25 -70,75"),
+        *("29.25 S 70.75 W", "70.75 w 29.25 s", "29° 15' S 70° 45' W"),
     ],
 )
 def test_a_site_as_people_type_it(text):
@@ -268,6 +269,41 @@ def test_a_bad_line_costs_only_itself(tmp_path):
         f"{place}: it" in result.stderr for place in ("jsonl, line 2", "line 3", "line 4", "csv, line 3", "csv, line 4")
     )
     assert result.exit_code == 1
+
+
+def test_a_list_of_ones_own_has_the_usual_headings_and_units(tmp_path):
+    (clean := tmp_path / "clean.csv").write_text(
+        "object_id,ra_deg,dec_deg,period_days,primary_minimum_jd,time_system\nV1,150,20.5,0.25,2460250.25,HJD\n"
+    )
+    (typed := tmp_path / "typed.csv").write_text(
+        "Name,RA,Dec,Period (h),primary_minimum_jd,time_system\nV1,10:00:00,+20 30 00,6,2460250.25,hjd\n"
+    )
+    assert len(expected := plan(*SITE, "-f", clean)) > 0
+    assert plan(*SITE, "-f", typed).equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (",150,20,0.2,2460250", "object_id is blank"),
+        ("V2,150,120,0.2,2460250", "dec '120'"),
+        ("V2,10:61:00,20,0.2,2460250", "ra '10:61:00'"),
+        ("V2,150,20,0.2,24602500", "primary_minimum_jd"),
+    ],
+)
+def test_a_slip_in_such_a_list_is_named(tmp_path, row, cause):
+    (path := tmp_path / "own.csv").write_text(f"name,ra,dec,period,primary_minimum_jd\nV1,150,20,0.2,2460250\n{row}\n")
+    result = run(*SITE, "-f", path)
+    assert {line.split()[0] for line in result.stdout.splitlines()[1:]} == {"V1"}
+    assert f"line 3: its {cause}" in result.stderr
+
+
+def test_a_limit_is_not_met_by_an_unknown_value(tmp_path):
+    arguments = (*SITE, "-f", saved(tmp_path, tag(star(period_err_days=None, period_probability=0.0, **OFTEN))))
+    assert "period 0% sure" in run(*arguments).stdout
+    assert "1 with times too uncertain" in run(*arguments, "--max-error", 5).stderr
+    assert "1 with no duration" in run(*arguments, "--whole").stderr
+    assert run(*arguments, "--geometry", "fillout=0.1:", "--geometry", "fillout=:0.5").exit_code == 2
 
 
 def test_a_plan_is_saved_with_units_and_drawn(tmp_path):

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
@@ -190,6 +191,13 @@ def test_a_catalogue_that_is_cut_short_says_so(published, tmp_path, monkeypatch)
     )
     assert "is not complete" in str(tail(published, "-o", tmp_path / "tags.csv").exception)
     assert len(Table.read(tmp_path / "tags.csv")) == 1
+
+
+def test_a_table_that_a_failure_cuts_short_says_so(tmp_path, caplog):
+    with suppress(KeyboardInterrupt), table_file(tmp_path / "tags.csv") as file:
+        file.add(tag(star()))
+        raise KeyboardInterrupt
+    assert (len(Table.read(tmp_path / "tags.csv")), "is not complete" in caplog.text) == (1, True)
 
 
 def test_a_csv_file_holds_no_formula(tmp_path):
