@@ -16,6 +16,7 @@ from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.measures import Outbursts
 from rochelobe.schemas.verdicts import CvLabel
 
+LOW_STATE_SHARE, LOW_STATE_MAG = 0.15, 1.0
 BOOSTER_FILE = "outbursts.txt"
 SETTINGS = {
     "features_version",
@@ -49,7 +50,7 @@ def classify_outbursts(curves: Sequence[LightCurve], model: Path | None = None) 
 
 def _fields(heights: Heights | None, chance: float, card: ModelCard) -> CvFields:
     fields = CvFields(cv_label="undecided", cv_probability=None, cv_model_version=card.version, outbursts=None)
-    if heights is None:
+    if heights is None or (not rises(heights) and _has_low_states(heights)):
         return fields
     fields["cv_probability"] = round(chance, 4)
     bar = card.settings["tag_above" if heights.is_long else "early_tag_above"]
@@ -58,6 +59,12 @@ def _fields(heights: Heights | None, chance: float, card: ModelCard) -> CvFields
     elif heights.is_long and chance < card.settings["reject_below"]:
         fields["cv_label"] = "not_cv"
     return fields
+
+
+def _has_low_states(heights: Heights) -> bool:
+    """A star that is up most of the time cannot rise above its median, so the model never sees it."""
+    low, median = np.quantile(heights.mag, [LOW_STATE_SHARE, 0.5])
+    return bool(median - low > LOW_STATE_MAG)
 
 
 def read_outburst_card(model: Path | None) -> ModelCard:

@@ -47,13 +47,16 @@ def find_episodes(heights: Heights) -> Episodes:
 
 def describe_outbursts(heights: Heights) -> Outbursts:
     episodes = find_episodes(heights)
-    onsets_mjd = heights.mjd[episodes.first]
+    detections = np.append(0, np.cumsum(~heights.is_limit))
+    is_seen = detections[episodes.last + 1] > detections[episodes.first]  # a limit can be that of a bright reference
+    is_seen |= not is_seen.any()
+    onsets_mjd = heights.mjd[episodes.first[is_seen]]
     return Outbursts(
         quiescent_mag=None if heights.quiescent_mag is None else round(heights.quiescent_mag, 2),
         count=len(onsets_mjd),
         amplitude_mag=round(float(episodes.peak_mag.max()), 2),
         spacing_days=round(float(np.median(np.diff(onsets_mjd))), 1) if len(onsets_mjd) > 1 else None,
-        is_in_outburst=bool(episodes.last[-1] == len(heights) - 1),
+        is_in_outburst=bool(episodes.last[is_seen][-1] == len(heights) - 1),
         last_outburst_jd=float(onsets_mjd[-1] + MJD_ZERO_JD),
     )
 

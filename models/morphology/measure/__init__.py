@@ -19,6 +19,12 @@ from rochelobe.schemas.verdicts import MorphologyVerdict
 PUBLISHED_FOLD_BINS = 50
 CONTACT_PER_BELL = 0.8  # the search's bell has long tails
 
+_ONLY_OF_ECLIPSES: dict[str, Any] = {
+    name: None
+    for name in MorphologyVerdict.__dataclass_fields__
+    if name.startswith("secondary_") or name in ("primary_duration_days", "is_total_eclipse", "minima_are_alike")
+}
+
 
 def with_measurements(
     verdicts: Sequence[MorphologyVerdict], choices: Sequence[Choice], model: Path | None = None
@@ -38,7 +44,8 @@ def _measured(verdict: MorphologyVerdict, choice: Choice) -> tuple[MorphologyVer
         series.days, folded.phase, folded.flux.astype(float), folded.weight, series.is_limit, bands, is_corrected
     )
     period_days = 1 / float(choice.candidate["frequency"])
-    is_detached = max(MORPHOLOGIES, key=verdict.probabilities.__getitem__) == "detached"
+    is_cv = choice.search.time_stretch != 1  # its light is a disc's, with a hump that is no part of an eclipse
+    is_detached = is_cv or max(MORPHOLOGIES, key=verdict.probabilities.__getitem__) == "detached"
     fit = fit_eclipses(epochs, CONTACT_PER_BELL * np.exp(rough[LOG_WIDTH]), rough[PRIMARY], period_days, is_detached)
     phase = phase_of(epochs, fit)
     verdict = replace(
@@ -48,7 +55,9 @@ def _measured(verdict: MorphologyVerdict, choice: Choice) -> tuple[MorphologyVer
         **_binned(epochs, phase, fit.variance),
         phase_coverage=round(float(choice.candidate["coverage"]), 2),
     )
-    if choice.search.time_stretch != 1:  # a CV's light is its disc's, which the model lacks
+    if verdict.label == "not_eclipsing":
+        verdict = replace(verdict, **_ONLY_OF_ECLIPSES)
+    if is_cv:
         return verdict, None
     return verdict, Fold(phase, epochs.flux, epochs.weight, epochs.is_limit, bands, period_days, verdict.label)
 

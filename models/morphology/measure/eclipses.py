@@ -18,6 +18,8 @@ CIRCULAR_BELOW_DAYS = 0.7  # tides round nearly every shorter orbit, so there tw
 SPOT_SHIFT_WIDTHS = 0.25  # spots can move a minimum by this share of the eclipse's half-width
 DEPTH_FLOOR = 0.02  # of a depth, in its error: no real eclipse has just our shape
 FAINTEST_FLUX = 1e-3
+UNSEEN_BOTTOM = 0.85  # of the faintest epoch
+HIDDEN_LIGHT, HIDDEN_LIGHT_ERROR = 0.6, 0.35  # of the least change that is detected
 NARROW_HALF_WIDTH = 0.06  # in turns
 CORE = 0.75  # of the depth
 MAXIMUM_HALF_WIDTH = 0.1  # in turns
@@ -65,8 +67,8 @@ def fit_eclipses(epochs: Epochs, half_width: float, depth: float, period_days: f
         other = fit_profiles(*arrays, start, False)
         if _is_elsewhere(epochs, other, fit, ELSEWHERE_SIGMAS * (2 if period_days < CIRCULAR_BELOW_DAYS else 1)):
             fit, is_circular = other, False
-    bottoms = [fit.waves(fit.centre(n)) - fit.model[pf.DEPTH + n] for n in (0, 1)]
-    if bottoms[1] < bottoms[0] and fit.covered(1).max() > CORE:
+    primary, secondary = (_minimum(epochs, fit, eclipse, _is_apart(fit, is_detached)) for eclipse in (0, 1))
+    if secondary.is_clear and secondary.depth_mag > primary.depth_mag:
         fit = fit_profiles(*arrays, _exchanged(fit.model), is_circular)
     if is_circular:
         fit.model[pf.SEPARATION] = 0.5
@@ -143,7 +145,7 @@ def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: 
         "maxima_difference_mag": _maxima_difference_mag(epochs, fit),
     }
     if not secondary.is_clear:
-        return fields | {"minima_are_alike": False if fit.covered(1).max() > CORE else None}
+        return fields
     difference_mag = abs(primary.depth_mag - secondary.depth_mag)
     return fields | {
         "secondary_depth_mag": round(secondary.depth_mag, 4),
@@ -167,10 +169,12 @@ def _hidden_light(epochs: Epochs, fit: Fit) -> tuple[float, float]:
     least = float(np.quantile(np.abs(changes[~epochs.is_limit]), 0.1))
     share = np.count_nonzero(limits) / np.count_nonzero(outside)
     brighter = np.sign(changes[outside & ~epochs.is_limit]).sum()
-    return float(0.6 * share * least * np.tanh(max(brighter, 0) / 5)), float(0.35 * share * least)
+    return float(HIDDEN_LIGHT * share * least * np.tanh(max(brighter, 0) / 5)), float(
+        HIDDEN_LIGHT_ERROR * share * least
+    )
 
 
-def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool, hidden: float) -> Minimum:
+def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool, hidden: float = 0) -> Minimum:
     """A wide pair's depth leaves out a reflection hump. In a closer pair the two cannot be told apart."""
     centre, covered, tide = fit.centre(eclipse), fit.covered(eclipse), max(fit.model[pf.TIDE], 0)
     maximum = fit.waves(centre) + 2 * tide if is_apart else fit.model[pf.LEVEL] + fit.model[pf.TIDE]
@@ -184,7 +188,7 @@ def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool, hidden: flo
         bottom += np.average(fit.residual[core], weights=fit.trust[core] * covered[core] ** 4)
     # A minimum that no epoch reached can be only a little deeper than the faintest, for all that we know.
     if (inside := covered > 0).any():
-        bottom = max(bottom, 0.85 * epochs.flux[inside].min())
+        bottom = max(bottom, UNSEEN_BOTTOM * epochs.flux[inside].min())
     is_clear = _is_deep(fit, eclipse) if is_apart else maximum - bottom > CLEAR_SIGMAS * error
     maximum += hidden
     bottom = min(max(bottom, FAINTEST_FLUX), maximum)
@@ -202,7 +206,7 @@ def _depths_by_band(epochs: Epochs, fit: Fit, primary: Minimum) -> dict[str, flo
         own = epochs.band == band
         offset = np.average(fit.residual[own], weights=fit.trust[own] * (1.001 - covered[own]) ** 4)
         excess = np.dot(weight[own], fit.residual[own]) / np.dot(weight[own], covered[own]) - usual
-        own_bottom = max(bottom + excess, 0.85 * epochs.flux[own].min(), FAINTEST_FLUX)
+        own_bottom = max(bottom + excess, UNSEEN_BOTTOM * epochs.flux[own].min(), FAINTEST_FLUX)
         ratio = max(primary.maximum + offset, own_bottom) / own_bottom
         depths_mag[band] = round(float(MAG_PER_RELATIVE_FLUX * np.log(ratio)), 3)
     return depths_mag

@@ -23,7 +23,9 @@ SIMULATED_CV_SHARE = 0.3
 OTHER_CADENCE_SHARE = 0.3
 CENSORED_SHARE = 0.15
 NO_REFERENCE_SHARE = 0.12
-SPOILT_SHARE = 0.08
+SPOILT_SHARE = 0.06
+SPOILT_NIGHT_SHARE = 0.04
+DIPPING_SHARE = 0.18
 GROUP_BALANCE = 0.6  # the larger a survey's class, the less often each of its stars is drawn
 SMALL_GROUP = 50
 WEIGHTS = {CV_LABEL: 6.0, "yso": 5.0, "sn": 2.0, "agn": 2.0, "lpv": 2.0}
@@ -111,6 +113,12 @@ def _as_reported(rng: Generator, curve: LightCurve) -> LightCurve:
     if rng.random() < SPOILT_SHARE:  # bad subtractions, blends and passing asteroids
         is_spoilt = rng.random(len(curve)) < log_uniform(rng, 0.003, 0.04)
         curve = replace(curve, flux_njy=curve.flux_njy * np.exp(is_spoilt * rng.normal(0.4, 0.8, len(curve))))
+    if rng.random() < SPOILT_NIGHT_SHARE:
+        is_spoilt = np.isin(np.floor(curve.mjd), np.floor(rng.choice(curve.mjd, rng.integers(1, 4))))
+        curve = replace(curve, flux_njy=curve.flux_njy * np.exp(is_spoilt * rng.normal(0.3, 0.9)))
+    if rng.random() < DIPPING_SHARE:  # few of the real CVs at hand eclipse
+        dips_mag = (rng.random(len(curve)) < log_uniform(rng, 0.01, 0.12)) * rng.uniform(0.3, 1, len(curve))
+        curve = replace(curve, flux_njy=curve.flux_njy * 10 ** (-0.4 * rng.uniform(1, 4) * dips_mag))
     dice = rng.random()
     if dice < CENSORED_SHARE:
         return views.messy_alerts(rng, curve)

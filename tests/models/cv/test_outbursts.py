@@ -126,3 +126,16 @@ def test_a_model_is_trained_and_promoted_only_on_enough_stars(tmp_path):
     promotion = ["promote-outbursts", str(model), *data, "--serving", str(tmp_path / "serving")]
     assert "of each are needed" in str(CliRunner().invoke(retrain_outbursts.app, promotion).exception)
     assert not (tmp_path / "serving").exists()
+
+
+def test_a_star_that_is_up_most_of_the_time_is_not_rejected():
+    rng, days = np.random.default_rng(0), np.arange(0.0, 900, 3)
+    flux_njy = mag_to_njy(17 - 2.5 * (days % 100 < 75) + rng.normal(0, 0.03, len(days)))
+    curve = LightCurve("high", 60000 + days, np.full(len(days), "r"), flux_njy, 0.03 * flux_njy, days < 0)
+    assert labels([curve]) != ["not_cv"]
+
+
+def test_deep_eclipses_do_not_hide_a_dwarf_nova():
+    rng, curves = np.random.default_rng(0), [dwarf_nova(seed).select(np.arange(0, 200, 2)) for seed in range(20)]
+    dimmed = [replace(c, flux_njy=c.flux_njy * np.where(rng.random(len(c)) < 0.08, 0.06, 1)) for c in curves]
+    assert labels(dimmed).count("cv_candidate") >= 18

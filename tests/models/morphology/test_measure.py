@@ -10,6 +10,7 @@ from rochelobe.models.binary.system import System
 from rochelobe.models.simulation.binaries import binary_star, draw_binary
 from rochelobe.models.simulation.cadences import ZTF, draw_cadence
 from rochelobe.models.simulation.observing import censor, observe
+from rochelobe.models.simulation.sky import draw_star
 from rochelobe.schemas.astro.times import barycentric_mjd
 from rochelobe.schemas.light_curve import MJD_ZERO_JD
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -131,3 +132,10 @@ def test_a_depth_counted_from_limits_has_an_error_that_holds():
     assert len(sigmas) > 40
     assert abs(np.median(sigmas)) < 0.7
     assert np.mean(np.abs(sigmas) > 3) < 0.1
+
+
+def test_a_pulsating_star_has_no_measures_of_eclipses():
+    rng = np.random.default_rng(0)
+    (verdict,) = classify_light_curves(seen(rng, draw_star(rng, "rrab", 16)))
+    assert (verdict.label, verdict.geometry) == ("not_eclipsing", None)
+    assert (verdict.primary_duration_days, verdict.secondary_phase, verdict.is_total_eclipse) == (None,) * 3
