@@ -29,12 +29,15 @@ SPAN_DAYS = (250, 3600)
 R_MAG = {ZTF.name: (13.5, 19.5), RUBIN.name: (16.5, 22.5)}
 CENSORED_SHARE = {ZTF.name: 0.6, RUBIN.name: 0.15, "given": 0.08}
 GIVEN_SHARE = 0.5
-RESIDUAL_ECCENTRICITY = 0.002  # no real orbit is exactly circular, and no interval can be calibrated on one that is
+RESIDUAL_ECCENTRICITY = 0.002
 MIN_DEPTH_MAG = 0.05
 MIN_SIGNAL_SIGMAS = 9.0  # a weaker curve would not have been tagged
 MIN_IN_ECLIPSE = 3
 COLOUR_SCATTER = 0.2  # atmospheres are not black bodies, and many bands are known only roughly
 GAIN_SCATTER = 0.003
+BLENDED_SHARE, MAX_BLEND = 0.3, 0.15
+ODD_SHARE = 0.1
+MAX_WILD_SHARE = 0.025  # of a real survey's epochs
 
 
 class Example(NamedTuple):
@@ -77,11 +80,27 @@ def draw_examples(rng: Generator, templates: Sequence[LightCurve]) -> Iterator[E
 def draw_training_star(rng: Generator) -> Star:
     label = MORPHOLOGIES[rng.choice(len(MORPHOLOGIES), p=LABEL_SHARES)]
     _, system, period_days = draw_system(rng, label)
-    if label == "detached" and not system.eccentricity:
-        eccentricity = abs(rng.normal(0, RESIDUAL_ECCENTRICITY))
-        system = replace(system, eccentricity=eccentricity, periastron_deg=rng.uniform(0, 360))
+    system = _roughened(rng, nearly_circular(rng, system))
     star, shift = binary_star(rng, system, period_days, r_mag=16), rng.normal(0, COLOUR_SCATTER)
     return replace(star, variation=lambda mjd, colour: star.variation(mjd, colour + shift))
+
+
+def nearly_circular(rng: Generator, system: System) -> System:
+    """No detached pair's orbit is exactly circular, and no interval can be calibrated on one that is."""
+    if system.label != "detached" or system.eccentricity:
+        return system
+    return replace(system, eccentricity=abs(rng.normal(0, RESIDUAL_ECCENTRICITY)), periastron_deg=rng.uniform(0, 360))
+
+
+def _roughened(rng: Generator, system: System) -> System:
+    """Real stars stray further than the simulated sky: neighbours blend in, and some have huge spots or odd envelopes."""
+    if rng.random() < BLENDED_SHARE:
+        system = replace(system, third_light=system.third_light + rng.uniform(0, MAX_BLEND))
+    if rng.random() < ODD_SHARE:
+        system = replace(system, spots=tuple(replace(spot, radius_deg=1.6 * spot.radius_deg) for spot in system.spots))
+    if system.fillout and rng.random() < ODD_SHARE:
+        system = replace(system, fillout=rng.uniform(0.01, 0.85))
+    return system
 
 
 def observe_at(rng: Generator, star: Star, cadence: Cadence) -> LightCurve:
@@ -90,10 +109,12 @@ def observe_at(rng: Generator, star: Star, cadence: Cadence) -> LightCurve:
 
 
 def _like(rng: Generator, star: Star, template: LightCurve) -> LightCurve:
-    """Quoted errors are often too large, and some users have only part of a curve."""
+    """Quoted errors are often too large, a few epochs are wild, and some users have only part of a curve."""
     if rng.random() < 0.25:
         template = template.select(rng.random(len(template)) < rng.uniform(0.15, 1))
-    return observe_like(rng, star, replace(template, flux_err_njy=template.flux_err_njy * log_uniform(rng, 0.25, 1.3)))
+    curve = observe_like(rng, star, replace(template, flux_err_njy=template.flux_err_njy * log_uniform(rng, 0.25, 1.3)))
+    is_wild = rng.random(len(curve)) < MAX_WILD_SHARE * rng.random() ** 2
+    return replace(curve, flux_njy=curve.flux_njy * rng.uniform(0.4, 1.25, len(curve)) ** is_wild)
 
 
 def _example(rng: Generator, survey: str, star: Star, curve: LightCurve) -> Example | None:
