@@ -16,8 +16,8 @@ def train_geometry(
     curves: Annotated[
         list[Path] | None, typer.Argument(exists=True, dir_okay=False, help="Light curves that lend their cadences.")
     ] = None,
-    examples: Annotated[int, typer.Option(min=500, max=5_000_000, help="How many simulated curves to draw.")] = 300_000,
-    passes: Annotated[int, typer.Option(min=1, help="How often training goes through them.")] = 20,
+    examples: Annotated[int, typer.Option(min=500, max=5_000_000, help="How many simulated curves to draw.")] = 240_000,
+    passes: Annotated[int, typer.Option(min=1, help="How often training goes through them.")] = 30,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     credit: Annotated[list[str] | None, typer.Option(help="A line for the card's credits.")] = None,
 ) -> None:

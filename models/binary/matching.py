@@ -16,12 +16,14 @@ from rochelobe.models.binary.system import System, lobe_radius
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX
 
-# A curve tells only the ratio of temperatures. The hotter star is given the usual one for its period.
+# A curve tells only the ratio of temperatures. The hotter star is given the usual one for its period,
+# unless that leaves the other too cool to be a star.
 TEMPERATURE_BY_PERIOD = {
-    "detached": ((0.15, 0.25, 0.6, 2.0), (28000, 4200, 5800, 7100)),
+    "detached": ((0.25, 0.6, 2.0), (4200, 5800, 7100)),
     "semi_detached": ((0.3, 0.6, 2.5), (5300, 6900, 9500)),
     "over_contact": ((0.21, 0.3, 0.4, 0.6, 1.5), (4500, 5500, 6100, 6800, 9000)),
 }
+COOLEST_K = 3100
 MISFIT = 0.003  # of the flux, beyond which no fold is trusted
 MAX_DETACHED_LOBE_FRACTION = 0.98
 MIN_E_COS_OMEGA = 0.003
@@ -98,6 +100,7 @@ def system_for(fields: Mapping[str, Any]) -> System | None:
     means, widths = np.array(list(priors.values())).T
     low, high = (np.array([BOUNDS[name] for name in priors]).T - means) / widths
     misfit, hotter_k = _Misfit(fields), float(np.interp(fields["period_days"], *TEMPERATURE_BY_PERIOD[label]))
+    hotter_k = max(hotter_k, COOLEST_K / max(geometry["temperature_ratio"]["value"], 0.08))
 
     # The fit moves in sigmas from the prior, counted from ORIGIN so that its relative steps are all alike.
     def system_at(x: Floats, arrangement: Arrangement) -> System:

@@ -24,11 +24,11 @@ from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
 LABEL_SHARES = (0.3, 0.2, 0.5)
 VIEWS_OF_A_STAR = 3
-CADENCES = 400  # of each survey
+CADENCES = 200  # of every five, three are ZTF's
 SPAN_DAYS = (250, 3600)
 R_MAG = {ZTF.name: (13.5, 19.5), RUBIN.name: (16.5, 22.5)}
-CENSORED_SHARE = {ZTF.name: 0.6, RUBIN.name: 0.15, "given": 0.08}
-GIVEN_SHARE = 0.5
+CENSORED_SHARE = {ZTF.name: 0.75, RUBIN.name: 0.15, "given": 0.08}
+GIVEN_SHARE = 0.45
 RESIDUAL_ECCENTRICITY = 0.002
 MIN_DEPTH_MAG = 0.05
 MIN_SIGNAL_SIGMAS = 9.0  # a weaker curve would not have been tagged
@@ -61,7 +61,9 @@ def true_geometry(system: System) -> dict[str, float]:
 
 def draw_examples(rng: Generator, templates: Sequence[LightCurve]) -> Iterator[Example]:
     """Without end. `templates` lend their times, bands and errors to about half of the views."""
-    cadences = [draw_cadence(rng, survey, log_uniform(rng, *SPAN_DAYS)) for survey in [ZTF, RUBIN] * CADENCES]
+    cadences = [
+        draw_cadence(rng, survey, log_uniform(rng, *SPAN_DAYS)) for survey in [ZTF, ZTF, ZTF, RUBIN, RUBIN] * CADENCES
+    ]
     while True:
         star = draw_training_star(rng)
         for _ in range(VIEWS_OF_A_STAR):
@@ -93,7 +95,7 @@ def nearly_circular(rng: Generator, system: System) -> System:
 
 
 def _roughened(rng: Generator, system: System) -> System:
-    """Real stars stray further than the simulated sky: neighbours blend in, and some have huge spots or odd envelopes."""
+    """Real stars stray from the simulated sky: neighbours blend in, and some have huge spots or odd envelopes."""
     if rng.random() < BLENDED_SHARE:
         system = replace(system, third_light=system.third_light + rng.uniform(0, MAX_BLEND))
     if rng.random() < ODD_SHARE:
@@ -132,7 +134,7 @@ def _example(rng: Generator, survey: str, star: Star, curve: LightCurve) -> Exam
     # In service each band is scaled to one fitted curve, whose minima and period are a little off.
     flux = 1 + series.flux.astype(float)
     gains = np.bincount(series.band, weight * model) / np.bincount(series.band, weight * flux).clip(1e-9)
-    flux *= (gains * rng.normal(1, GAIN_SCATTER, len(gains)))[series.band]
+    flux *= (gains * rng.normal(1, GAIN_SCATTER * (1 + 3 * series.is_limit.mean()), len(gains)))[series.band]
     system, phase = _maybe_swapped(rng, star, (mjd - star.primary_minimum_mjd) / star.period_days, series.typical_error)
     truth = true_geometry(system)
     slip = 0.01 * truth["radius_sum"] * log_uniform(rng, 0.1, 1)

@@ -27,6 +27,7 @@ LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.1
 FEATURE_REACH = 6.0  # in standard deviations
 LOG_PERIOD_STEPS = np.log(np.geomspace(0.15, 4, 10))
 COVERAGE = 0.68
+CLOSE_PAIR = 0.3  # in the sum of radii
 LIMITS = [
     "Trained on simulated stars alone: black bodies with fixed spots and third light, and no discs or pulsations.",
     "The intervals hold for stars drawn like the simulated sky. Where a curve says little, they show its populations.",
@@ -104,8 +105,11 @@ def _table(examples: Sequence[Example]) -> tuple[Floats32, Floats32]:
 
 
 def _told(examples: Sequence[Example]) -> Any:
+    """Which quantities each star would be given, also if it is a close pair that passes for semi-detached."""
     named = (geometry.names_told_by(example.label, example.features) for example in examples)
-    return np.array([[name in names for name in SCALES] for names in named])
+    told, columns = np.array([[name in names for name in SCALES] for names in named]), list(SCALES)
+    told[:, columns.index("mass_ratio")] |= [one.truth[columns.index("radius_sum")] > CLOSE_PAIR for one in examples]
+    return told
 
 
 def _pinball(targets: Any, outputs: Any) -> Any:
