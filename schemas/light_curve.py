@@ -1,7 +1,7 @@
 """A star's total brightness over time, as every reader hands it to the science."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -49,15 +49,15 @@ class LightCurve:
     n_rows_left_out: int = 0  # by its reader: flagged, blank or not valid
 
     def __post_init__(self) -> None:
-        if len(shapes := {column.shape for column in self._columns().values()}) > 1:
+        shapes = {self.mjd.shape, self.band.shape, self.flux_njy.shape, self.flux_err_njy.shape, self.is_limit.shape}
+        if self.zero_point_group is not None:
+            shapes.add(self.zero_point_group.shape)
+        if len(shapes) > 1:
             raise ValueError(f"the arrays of {self.object_id} differ in shape: {sorted(shapes)}")
 
     def __len__(self) -> int:
         return len(self.mjd)
 
     def select(self, rows: Ints | Bools) -> Self:
-        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
-
-    def _columns(self) -> dict[str, Any]:
         names = ("mjd", "band", "flux_njy", "flux_err_njy", "is_limit", "zero_point_group")
-        return {name: column for name in names if (column := getattr(self, name)) is not None}
+        return replace(self, **{name: column[rows] for name in names if (column := getattr(self, name)) is not None})
