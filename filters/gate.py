@@ -3,17 +3,20 @@
 import numpy as np
 
 from rochelobe.filters.search.eclipse_fit import PRIMARY
-from rochelobe.filters.search.quiescence import quiescent
 from rochelobe.filters.search.series import Series, prepare
+from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
 
 MIN_DETECTIONS = 12
 MIN_EPOCHS = 25
-MIN_NIGHTS = 15
+MIN_NIGHTS = 10
 MIN_SPAN_DAYS = 20.0
+WATCHED_GAP_DAYS = 0.045  # epochs closer than this leave no room for an alias between them
+MIN_WATCHED_DAYS = 1.5  # of such photometry stand in for the nights and the span
 MIN_CHANGE = 1e-4  # of the flux; no survey measures less
-GIVEN_PERIOD_RANGE_DAYS = (0.01, 10_000.0)
+POSSIBLE_PERIODS_DAYS = (0.01, 10_000.0)
 MIN_ORBITS = 3.0  # within the span, unless the period is given
+MIN_ECLIPSES = 3
 MIN_COVERAGE = 0.6
 CLEAR_ECLIPSE_SIGMAS = 3.0  # shallower ones are not seen one by one, but only in the fold
 COARSE_TIME_DAYS = 0.25  # the step of a Julian date in 32 bits; whole and half days are on the same grid
@@ -21,14 +24,16 @@ ON_GRID = 0.95  # leaves room for the barycentric correction
 
 
 def why_not_searchable(curve: LightCurve) -> str | None:
-    """The reason to wait for more epochs before searching, or None if there is none."""
+    """Why the curve cannot be searched as it stands, or None if it can."""
     series = searchable_series(curve)
     return series if isinstance(series, str) else None
 
 
 def searchable_series(curve: LightCurve) -> Series | str:
     """The curve, ready to search, or the reason why it is not."""
-    series = prepare(quiescent(curve) if curve.is_cv else curve)
+    if curve.is_difference:
+        return "the reference image has no star here, so the total flux that eclipses need is unknown"
+    series = prepare(curve)
     if series is None or series.n_detections < MIN_DETECTIONS:
         if np.count_nonzero(curve.flux_njy <= 0) >= MIN_DETECTIONS:
             return "the flux is zero or negative; give the star's total flux, not its difference from a reference"
@@ -42,6 +47,15 @@ def searchable_series(curve: LightCurve) -> Series | str:
     return reason or series
 
 
+def check_period_range(period_range_days: tuple[float, float]) -> None:
+    (low, high), (shortest, longest) = period_range_days, POSSIBLE_PERIODS_DAYS
+    if not shortest <= low < high <= longest:
+        raise RochelobeError(
+            f"cannot search periods from {low:g} to {high:g} days: "
+            f"give the shorter first, and both between {shortest:g} and {longest:g}"
+        )
+
+
 def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> str | None:
     """The reason why a fold that looks like a binary's cannot be trusted yet, or None if it can."""
     period = f"{1 / candidate['frequency']:.6g} days"
@@ -51,12 +65,15 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
     if not period_given and orbits < MIN_ORBITS:
         return f"the epochs span {orbits:.1f} orbits of {period}; {MIN_ORBITS:.0f} are needed"
     is_clear = candidate["model"][PRIMARY] > CLEAR_ECLIPSE_SIGMAS * np.sqrt(candidate["robust_variance"])
-    if not period_given and is_clear and candidate["eclipses_seen"] == 1:
-        return "only one eclipse has been seen, and any number of periods would fit it"
+    if not period_given and is_clear and 0 < candidate["eclipses_seen"] < MIN_ECLIPSES:
+        return f"fewer than {MIN_ECLIPSES} eclipses were seen, and many periods would fit them"
     return None
 
 
 def _why_ambiguous(series: Series) -> str | None:
+    gaps = np.diff(series.days)
+    if gaps[gaps < WATCHED_GAP_DAYS].sum() >= MIN_WATCHED_DAYS:
+        return None
     if series.n_nights < MIN_NIGHTS:
         return f"observed on only {series.n_nights} nights; {MIN_NIGHTS} are needed to rule out aliases, or a period"
     if series.span_days < MIN_SPAN_DAYS:
@@ -69,7 +86,7 @@ def _why_ambiguous(series: Series) -> str | None:
 
 
 def _why_not_foldable(series: Series, period_days: float) -> str | None:
-    shortest, longest = GIVEN_PERIOD_RANGE_DAYS
+    shortest, longest = POSSIBLE_PERIODS_DAYS
     if not shortest <= period_days <= longest:
         return f"the given period, {period_days} days, is not between {shortest} and {longest:.0f} days"
     if series.span_days < period_days:

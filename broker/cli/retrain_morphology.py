@@ -33,9 +33,9 @@ def _progress() -> "Progress":
 def train_morphology(
     curves: Curves,
     labels: Labels,
-    out: Annotated[Path, typer.Option(file_okay=False, help="A new folder for the model.")],
+    out: Annotated[Path, typer.Option(file_okay=False, help="A new folder for the model, or that of a stopped run.")],
     network: Annotated[str, typer.Option(help="compact, or the paper's model1 to model6.")] = "compact",
-    examples: Examples = 120_000,
+    examples: Examples = 250_000,
     passes: Passes = 14,
     seed: Seed = 0,
     fine_tune: Annotated[bool, typer.Option("--fine-tune", help="Start from the shipped weights.")] = False,

@@ -8,6 +8,7 @@ from rochelobe.filters.search.kernel import kernel
 from rochelobe.filters.search.least_squares import dot, solve
 from rochelobe.filters.search.series import Series
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
+from rochelobe.schemas.astro.passbands import blueness_of
 
 HARMONICS = 6
 OUTLIER_SIGMAS = 3.5
@@ -34,17 +35,43 @@ CANDIDATE = np.dtype(
         ("coverage", "f8"),  # share of the phase bins with an epoch
         ("clumping", "f8", 2),  # of the epochs in phase, once and twice a turn: near 1 at an alias of the cadence
         ("harmonics", "f8", 2 * HARMONICS),  # cosine and sine amplitudes in turn, about the primary minimum
+        ("harmonic_mean", "f8"),
         ("harmonic_variance", "f8"),
         ("harmonic_absolute_residual", "f8"),
+        ("colour", "f8"),  # the growth of the log of the amplitude with blueness
+        ("colour_precision", "f8"),  # one over its variance; zero unless two bands are known by name
     ]
 )
 
 
-def describe(series: Series, flux: Floats32, dips: np.ndarray) -> tuple[np.ndarray, Floats32]:
-    """Two of `CANDIDATE` for each of `dips`, at half its period and at the whole, and the bands' gains for each."""
-    candidates, gains = np.zeros(2 * len(dips), CANDIDATE), np.ones((2 * len(dips), series.n_bands), f4)
-    _describe(series.days, flux, series.weight, series.band, dips, candidates, gains)
+def describe(series: Series, flux: Floats32, dips: np.ndarray, max_drift: float = 1.0) -> tuple[np.ndarray, Floats32]:
+    """Two of `CANDIDATE` for each of `dips`, at half its period and at the whole, and the groups' gains for each.
+
+    The fit may move a dip's frequency by `max_drift` turns over the span.
+    """
+    candidates, gains = np.zeros(2 * len(dips), CANDIDATE), np.ones((2 * len(dips), series.n_groups), f4)
+    named = [blueness_of(name) for name in series.band_names.tolist()]
+    blueness = np.array([[value or 0.0 for value in named], [value is not None for value in named]], f4)
+    blueness = blueness.take(series.band, axis=1)
+    _describe(series.days, flux, series.weight, series.group, blueness, dips, max_drift, candidates, gains)
     return candidates, gains
+
+
+@kernel
+def fitted_flux(days: Floats, candidates: np.ndarray, row: int) -> Floats32:
+    """By the better of a candidate's two models, as a deviation from the level."""
+    candidate, flux = candidates[row], np.zeros(len(days), f4)
+    model, is_smooth = candidate["model"], candidate["harmonic_variance"] < candidate["variance"]
+    for i in range(len(days)):
+        phase = days[i] * candidate["frequency"] - model[fit.PHASE]
+        phase -= np.floor(phase)
+        if is_smooth:
+            flux[i] = candidate["harmonic_mean"]
+            for term in range(2 * HARMONICS):
+                flux[i] += candidate["harmonics"][term] * sine(f4((term // 2 + 1) * phase + 0.25 * (1 - term % 2)))
+        else:
+            flux[i] = fit.model_flux(model, phase) - 1
+    return flux
 
 
 @kernel
@@ -52,8 +79,10 @@ def _describe(
     days: Floats,
     flux: Floats32,
     weight: Floats32,
-    band: Ints,
+    group: Ints,
+    blueness: Floats32,
     dips: np.ndarray,
+    max_drift: float,
     candidates: np.ndarray,
     gains: Floats32,
 ) -> None:
@@ -67,15 +96,16 @@ def _describe(
         frequency, model = times * dip["frequency"], candidate["model"]
         model[fit.PHASE], model[fit.SEPARATION] = times * dip["phase"], 0.5
         model[fit.LOG_WIDTH] = np.log(min(WIDTH_PER_BOX * times * dip["width"], fit.MAX_WIDTH))
-        fold = Fold(turns, span_share, aligned, weight, band, gains[row], phase, residual, trust, slopes)
+        fold = Fold(turns, span_share, aligned, weight, group, gains[row], phase, residual, trust, slopes)
         for i in range(len(days)):
             turns[i] = days[i] * frequency - np.floor(days[i] * frequency)
             aligned[i] = flux[i]
-        candidate["robust_variance"] = fit_eclipses(fold, model, candidate["errors"])
+        candidate["robust_variance"] = fit_eclipses(fold, model, candidate["errors"], max_drift * times)
         candidate["frequency"] = frequency + model[fit.DRIFT] / (days[-1] - days[0])
         _measure_extremes(model, candidate["extremes"])
         _measure_residuals(days, fold, candidate)
         _fit_harmonics(fold, waves, candidate)
+        _measure_colour(fold, blueness, candidate)
 
 
 @kernel
@@ -118,6 +148,7 @@ def _measure_residuals(days: Floats, fold: Fold, candidate: np.void) -> None:
 
 @kernel
 def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
+    """Leaves the residual in `fold.flux`, and the flux about its mean in `fold.residual`."""
     count, terms = len(fold.flux), 2 * HARMONICS
     stiffness = np.zeros(terms + 1)
     stiffness[terms] = 1e-3
@@ -133,6 +164,9 @@ def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
             mean = dot(waves[term], waves[terms], fold.weight) / count
             candidate["clumping"][term // 2] += mean * mean
     solution = solve(waves, fold.flux, fold.trust, stiffness, np.zeros(terms + 1))
+    candidate["harmonic_mean"] = solution[terms + 1, terms]
+    for i in range(count):
+        fold.residual[i] = fold.flux[i] - f4(solution[terms + 1, terms])
     for term in range(terms + 1):
         amplitude = f4(solution[terms + 1, term])
         if term < terms:
@@ -144,3 +178,22 @@ def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
     for i in range(count):
         absolute += abs(fold.flux[i]) * np.sqrt(fold.weight[i])
     candidate["harmonic_absolute_residual"] = absolute / count
+
+
+@kernel
+def _measure_colour(fold: Fold, blueness: Floats32, candidate: np.void) -> None:
+    """Regress what the smooth wave leaves on that wave times blueness. `blueness[1]` is 1 where it is known."""
+    power = first = second = left = left_in_blue = f4(0)
+    for i in range(len(fold.flux)):
+        wave, blue = fold.residual[i] - fold.flux[i], blueness[0, i]
+        trusted = blueness[1, i] * fold.trust[i] * wave
+        power += trusted * wave
+        first += trusted * wave * blue
+        second += trusted * wave * blue * blue
+        left += trusted * fold.flux[i]
+        left_in_blue += trusted * fold.flux[i] * blue
+    leverage = second - first * first / (power + 1e-12)
+    if leverage > 1e-3 * power + 1e-12:
+        candidate["colour"] = (left_in_blue - left * first / power) / leverage
+        variance = max(candidate["harmonic_variance"] - candidate["colour"] ** 2 * leverage / len(fold.flux), 1e-6)
+        candidate["colour_precision"] = leverage / variance

@@ -9,20 +9,24 @@ BINS = 192
 HALF = BINS // 2
 WIDTHS_BINS = (1, 2, 3, 5, 8, 12, 18, 28, 44)
 EMPTY_WEIGHT = 0.5  # added to each box, so that a lone faint epoch explains less than its full variance
+LONE_DEPTH_RATIO = 0.3
 
 DIP = np.dtype([("frequency", "f8"), ("gain", "f8"), ("phase", "f8"), ("width", "f8")])
 
 
-def find_dips(days: Floats, signal: Floats32, weight: Floats32, frequencies: Floats) -> np.ndarray:
-    """One `DIP` for each orbital frequency. `signal` is weight times flux, and sums to zero."""
+def find_dips(days: Floats, signal: Floats32, weight: Floats32, frequencies: Floats, twinned: bool) -> np.ndarray:
+    """One `DIP` for each orbital frequency. `signal` is weight times flux, and sums to zero.
+
+    If `twinned`, a fold with one dip is reported at half its frequency, where it has two: either may be the orbit.
+    """
     dips = np.empty((len(frequencies), DIP.itemsize // 8))
     dips[:, 0] = frequencies
-    _search(days, signal, weight, dips)
+    _search(days, signal, weight, twinned, dips)
     return dips.view(DIP)[:, 0]
 
 
 @kernel
-def _search(days: Floats, signal: Floats32, weight: Floats32, dips: Floats) -> None:
+def _search(days: Floats, signal: Floats32, weight: Floats32, twinned: bool, dips: Floats) -> None:
     bins = np.zeros(len(days), np.int32)
     depths, weights = np.zeros(2 * BINS, np.float32), np.zeros(2 * BINS, np.float32)
     gains, widths = np.zeros(HALF, np.float32), np.zeros(HALF, np.float32)
@@ -40,9 +44,18 @@ def _search(days: Floats, signal: Floats32, weight: Floats32, dips: Floats) -> N
         for j in range(HALF):
             if gains[j] > best_gain:
                 best, best_gain = j, gains[j]
+        width = int(widths[best])
+        first, second = _mean_depth(depths, weights, best, width), _mean_depth(depths, weights, best + HALF, width)
+        scale = 0.5 if twinned and min(first, second) < LONE_DEPTH_RATIO * max(first, second) else 1.0
+        dips[row, 0] = scale * frequency
         dips[row, 1] = gains[best]
-        dips[row, 2] = (best + widths[best] / 2) / BINS
-        dips[row, 3] = widths[best] / BINS
+        dips[row, 2] = scale * (best + HALF * (second > first) + width / 2) / BINS
+        dips[row, 3] = scale * width / BINS
+
+
+@kernel
+def _mean_depth(depths: Floats32, weights: Floats32, start: int, width: int) -> float:
+    return float((depths[start + width] - depths[start]) / (weights[start + width] - weights[start] + EMPTY_WEIGHT))
 
 
 @kernel

@@ -1,6 +1,7 @@
-"""Fit a fold with two bell-shaped eclipses and an ellipsoidal wave, refining its frequency and the bands' levels.
+"""Fit a fold with two bell-shaped eclipses, a tidal wave and a reflection hump, refining its frequency and levels.
 
-flux = level - primary * bell(phase / width) - secondary * bell((phase - separation) / width) - wave * cos(4 pi phase)
+flux = level - primary * bell(phase) - secondary * bell(phase - separation) - wave * cos(4 pi phase)
+       - hump * cos(2 pi phase)
 """
 
 from typing import NamedTuple
@@ -11,15 +12,16 @@ from rochelobe.filters.search.kernel import kernel
 from rochelobe.filters.search.least_squares import dot, inverse_diagonal, solve
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
-LEVEL, PRIMARY, SECONDARY, WAVE, PHASE, DRIFT, SEPARATION, LOG_WIDTH = range(8)
-PARAMETERS = 8
+LEVEL, PRIMARY, SECONDARY, WAVE, HUMP, PHASE, DRIFT, SEPARATION, LOG_WIDTH = range(9)
+PARAMETERS = 9
 ITERATIONS = 8
 SECONDARY_SEARCH_ITERATION = 2
 ALIGNING_ITERATIONS = (1, 3, 5)
-MIN_WIDTH, MAX_WIDTH = 0.003, 0.5  # from mid-eclipse to last contact, in turns
+MIN_WIDTH, MAX_WIDTH = 0.0015, 0.5  # from mid-eclipse to last contact, in turns
 OUTLIER_FREEDOM = 5.0  # of the Student's t distribution of the residuals
 SHAPE_ERROR = 0.1  # of the depth: no real eclipse is exactly a bell
 SEPARATION_SPREAD = 0.01
+HUMP_WIDTH = 0.08
 ECCENTRIC_MARGIN = 14.0  # in chi-squared, by which a secondary eclipse must prefer another phase to one half
 SECONDARY_BINS = 256
 MAX_GAIN_STEP = 0.3
@@ -36,8 +38,8 @@ class Fold(NamedTuple):
     span_share: Floats32  # time as a share of the span, from its middle
     flux: Floats32  # with the fitted gains applied
     weight: Floats32
-    band: Ints
-    gains: Floats32  # one a band
+    group: Ints
+    gains: Floats32  # one a group
     phase: Floats32  # from the primary minimum, -0.5 to 0.5
     residual: Floats32
     trust: Floats32  # the weight, lowered for outliers
@@ -54,15 +56,15 @@ def sine(turns: np.float32) -> np.float32:
 
 @kernel
 def model_flux(model: Floats, phase: float) -> float:
-    """The fitted flux, in units of the bands' levels, at a phase from the primary minimum."""
-    flux = 1 + model[LEVEL] - model[WAVE] * np.cos(4 * np.pi * phase)
+    """The fitted flux, in units of the levels, at a phase from the primary minimum."""
+    flux = 1 + model[LEVEL] - model[WAVE] * np.cos(4 * np.pi * phase) - model[HUMP] * np.cos(2 * np.pi * phase)
     for depth, away in ((model[PRIMARY], phase), (model[SECONDARY], phase - model[SEPARATION])):
         flux -= depth * max(1 - ((away - np.rint(away)) * np.exp(-model[LOG_WIDTH])) ** 2, 0.0) ** 3
     return float(flux)
 
 
 @kernel
-def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
+def fit_eclipses(fold: Fold, model: Floats, errors: Floats, max_drift: float) -> float:
     """Improve `model` in place from a rough phase and width, fill its `errors`, and return the residual variance."""
     spread = np.sqrt(dot(fold.flux, fold.flux, fold.weight) / len(fold.flux) + MIN_VARIANCE)
     stiffness, pull = np.zeros(PARAMETERS), np.zeros(PARAMETERS)
@@ -75,18 +77,21 @@ def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
         _evaluate(fold, model)
         variance = _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
         if iteration in ALIGNING_ITERATIONS:
-            _align_bands(fold)
+            _align_groups(fold)
         # Depths are drawn towards zero. Phase, drift and width are only held to steps over which the model is linear.
         width = np.exp(model[LOG_WIDTH])
-        reach = (10 * spread, 10 * spread, 6 * spread, spread / 2, width / 5, width / 2, SEPARATION_SPREAD, 0.25)
+        hump = spread * min(1.0, (HUMP_WIDTH / width) ** 2)  # a wide eclipse and a hump are much the same thing
+        drift = min(width / 2, max_drift + 1e-6)
+        reach = (10 * spread, 10 * spread, 6 * spread, spread / 2, hump, width / 5, drift, SEPARATION_SPREAD, 0.25)
         for p in range(PARAMETERS):
             stiffness[p] = variance / (reach[p] * reach[p])
-            pull[p] = -model[p] if p <= WAVE else 0.0
+            pull[p] = -model[p] if p <= HUMP else 0.0
         pull[SEPARATION] = usual_separation - model[SEPARATION]
         solution = solve(fold.slopes, fold.residual, fold.trust, stiffness, pull)
         for p in range(PARAMETERS):
             model[p] += clip(solution[PARAMETERS, p], -2 * reach[p], 2 * reach[p])
         model[LOG_WIDTH] = clip(model[LOG_WIDTH], np.log(MIN_WIDTH), np.log(MAX_WIDTH))
+        model[DRIFT] = clip(model[DRIFT], -max_drift, max_drift)
     for p in range(PARAMETERS):
         errors[p] = np.sqrt(abs(variance * inverse_diagonal(solution, p)))
     _put_deeper_first(model, errors)
@@ -96,7 +101,10 @@ def fit_eclipses(fold: Fold, model: Floats, errors: Floats) -> float:
 
 @kernel
 def _put_deeper_first(model: Floats, errors: Floats) -> None:
-    if model[SECONDARY] > model[PRIMARY]:
+    # A hump is dimmest at the primary, so it can only change places between eclipses half a turn apart.
+    hump = model[HUMP] if abs(model[SEPARATION] - 0.5) < 0.1 else 0.0
+    if model[SECONDARY] - hump > model[PRIMARY] + hump:
+        model[HUMP] = -hump
         model[PRIMARY], model[SECONDARY] = model[SECONDARY], model[PRIMARY]
         errors[PRIMARY], errors[SECONDARY] = errors[SECONDARY], errors[PRIMARY]
         model[PHASE] += model[SEPARATION]
@@ -112,7 +120,7 @@ def clip(value: float, low: float, high: float) -> float:
 def _evaluate(fold: Fold, model: Floats) -> None:
     """Fill the phases, residuals and slopes. Short loops over few arrays are the ones that vectorise."""
     level, primary, secondary, wave = f4(model[LEVEL]), f4(model[PRIMARY]), f4(model[SECONDARY]), f4(model[WAVE])
-    start, drift, sharpness = f4(model[PHASE]), f4(model[DRIFT]), f4(np.exp(-model[LOG_WIDTH]))
+    hump, start, drift, sharpness = f4(model[HUMP]), f4(model[PHASE]), f4(model[DRIFT]), f4(np.exp(-model[LOG_WIDTH]))
     phase, slopes, span_share, residual = fold.phase, fold.slopes, fold.span_share, fold.residual
     for i in range(len(phase)):
         turns = fold.turns[i] + drift * span_share[i] - start
@@ -120,18 +128,21 @@ def _evaluate(fold: Fold, model: Floats) -> None:
     for i in range(len(phase)):
         slopes[WAVE, i] = -sine(f4(2) * phase[i] + f4(0.25))
         slopes[LEVEL, i] = 1
+    for i in range(len(phase)):
+        slopes[HUMP, i] = -sine(phase[i] + f4(0.25))
     # The rows for phase and drift hold each bell's slope against its width until they are needed themselves.
     _bell(phase, f4(0), sharpness, primary, slopes[PRIMARY], slopes[PHASE], slopes[LOG_WIDTH])
     _bell(phase, f4(model[SEPARATION]), sharpness, secondary, slopes[SECONDARY], slopes[SEPARATION], slopes[DRIFT])
     for i in range(len(phase)):
         slopes[LOG_WIDTH, i] += slopes[DRIFT, i]
     for i in range(len(phase)):
-        slopes[PHASE, i] += slopes[SEPARATION, i] - f4(4 * np.pi) * wave * sine(f4(2) * phase[i])
+        smooth = f4(2) * wave * sine(f4(2) * phase[i]) + hump * sine(phase[i])
+        slopes[PHASE, i] += slopes[SEPARATION, i] - f4(2 * np.pi) * smooth
     for i in range(len(phase)):
         slopes[DRIFT, i] = -span_share[i] * slopes[PHASE, i]
     for i in range(len(phase)):
         shape = primary * slopes[PRIMARY, i] + secondary * slopes[SECONDARY, i] + wave * slopes[WAVE, i]
-        residual[i] = fold.flux[i] - level - shape
+        residual[i] = fold.flux[i] - level - shape - hump * slopes[HUMP, i]
 
 
 @kernel
@@ -167,16 +178,16 @@ def _weigh(fold: Fold, model: Floats, variance: float, doubt_outliers: bool) -> 
 
 
 @kernel
-def _align_bands(fold: Fold) -> None:
+def _align_groups(fold: Fold) -> None:
     excess, total = np.zeros(len(fold.gains)), np.zeros(len(fold.gains))
-    for i in range(len(fold.band)):
-        excess[fold.band[i]] += fold.trust[i] * fold.residual[i]
-        total[fold.band[i]] += fold.trust[i] * (1 + fold.flux[i])
-    for band in range(len(excess)):
-        excess[band] = clip(excess[band] / (total[band] + 1), -MAX_GAIN_STEP, MAX_GAIN_STEP)
-        fold.gains[band] *= 1 - excess[band]
-    for i in range(len(fold.band)):
-        change = excess[fold.band[i]] * (1 + fold.flux[i])
+    for i in range(len(fold.group)):
+        excess[fold.group[i]] += fold.trust[i] * fold.residual[i]
+        total[fold.group[i]] += fold.trust[i] * (1 + fold.flux[i])
+    for j in range(len(excess)):
+        excess[j] = clip(excess[j] / (total[j] + 1), -MAX_GAIN_STEP, MAX_GAIN_STEP)
+        fold.gains[j] *= 1 - excess[j]
+    for i in range(len(fold.group)):
+        change = excess[fold.group[i]] * (1 + fold.flux[i])
         fold.flux[i] -= change
         fold.residual[i] -= change
 

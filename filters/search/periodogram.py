@@ -6,23 +6,22 @@ import scipy.fft
 from rochelobe.filters.search.kernel import kernel
 from rochelobe.schemas.arrays import Floats, Floats32
 
-MIN_FREQUENCY = 0.01  # cycles a day
-MAX_FREQUENCY = 20.0  # the two eclipses of an orbit of 0.1 days
-MAX_HARMONIC_FREQUENCY = 16.0  # an eclipse of two hours has little power beyond
-SAMPLES_PER_PEAK = 3
-DOUBLINGS = 5  # sums of 1, 2, 4, 8 and 16 harmonics
+MAX_FREQUENCY = 20.0  # cycles a day: the two eclipses of an orbit of 0.1 days
+# The highest harmonic of the sums of 1, 2, 4 ... 64 of them. An eclipse of two hours has little power beyond 16.
+TOP_FREQUENCIES = (MAX_FREQUENCY, 16.0, 16.0, 16.0, 16.0, 8.0, 5.0)
+COARSE_DOUBLING = 3  # from this sum on, the highest harmonics are too weak to need the finest grid
 SAMPLES_PER_DAY = 30
 CENTRE_FREQUENCY = 8.5  # gridding is most exact around it
 COMBS = 16
 
 
-def power_spectrum(days: Floats, signal: Floats32) -> tuple[Floats32, float]:
+def power_spectrum(days: Floats, signal: Floats32, samples_per_peak: float) -> tuple[Floats32, float]:
     """|sum of signal * exp(2 pi i f t)|^2 from zero to `MAX_FREQUENCY`, and the step in f. `days` must ascend.
 
     The frequencies are dealt into interleaved combs, each a short FFT of the epochs turned by its own offset.
     Short transforms side by side use the vector units, and take a quarter of the time of one long one.
     """
-    padded_days = SAMPLES_PER_PEAK * max(days[-1] - days[0], 1.0)
+    padded_days = samples_per_peak * max(days[-1] - days[0], 1.0)
     teeth = scipy.fft.next_fast_len(int(SAMPLES_PER_DAY * padded_days / COMBS) + 1, real=True)
     step = SAMPLES_PER_DAY / (teeth * COMBS)
     centre_tooth = round(CENTRE_FREQUENCY / (step * COMBS))
@@ -34,15 +33,20 @@ def power_spectrum(days: Floats, signal: Floats32) -> tuple[Floats32, float]:
 
 
 @kernel
-def harmonic_peaks(power: Floats32, step: float, count: int) -> Floats:
+def harmonic_peaks(power: Floats32, step: float, lowest: float, sums: int, count: int) -> Floats:
     """The `count` best frequencies, best first, of each harmonic sum: one row a sum, zero where peaks ran out."""
-    peaks = np.zeros((DOUBLINGS, count))
-    # Element j holds the sum whose highest harmonic is at j, so that each sum only adds to the one before.
-    total = power[: int(MAX_HARMONIC_FREQUENCY / step)].copy()
-    for doubling in range(DOUBLINGS):
-        _add_odd_harmonics(power, doubling, total)
-        fine_step = step / 2**doubling
-        _find_peaks(total if doubling else power, int(MIN_FREQUENCY / fine_step) + 1, peaks[doubling])
+    peaks = np.zeros((sums, count))
+    # Element j holds the sum whose highest harmonic is at j * stride, so that each sum only adds to the one before.
+    total, stride = power[: int(TOP_FREQUENCIES[1] / step)].copy(), 1
+    for doubling in range(sums):
+        if doubling == COARSE_DOUBLING:
+            stride = 2
+            for j in range(len(total) // 2):
+                total[j] = total[2 * j]
+        total = total[: int(TOP_FREQUENCIES[doubling] / step) // stride]
+        _add_odd_harmonics(power, doubling, stride, total)
+        fine_step = stride * step / 2**doubling
+        _find_peaks(total if doubling else power, int(lowest / fine_step) + 1, peaks[doubling])
         for rank in range(count):
             peaks[doubling, rank] *= fine_step
     return peaks
@@ -83,10 +87,10 @@ def _square(real_and_imaginary: Floats32, centre_tooth: int, power: Floats32) ->
 
 
 @kernel
-def _add_odd_harmonics(power: Floats32, doubling: int, total: Floats32) -> None:
+def _add_odd_harmonics(power: Floats32, doubling: int, stride: int, total: Floats32) -> None:
     """Turn sums of 2^(doubling - 1) harmonics into sums of 2^doubling."""
     harmonics = 1 << doubling
-    for harmonic in range(1, harmonics, 2):
+    for harmonic in range(stride, stride * harmonics, 2 * stride):
         for j in range(len(total)):
             total[j] += power[np.uint64((j * harmonic + harmonics // 2) >> doubling)]
 

@@ -26,3 +26,8 @@ def quiescent(curve: LightCurve) -> LightCurve:
             with np.errstate(over="ignore"):
                 flux[rows], error[rows] = curve.flux_njy[rows] / state, curve.flux_err_njy[rows] / state
     return replace(curve, flux_njy=flux, flux_err_njy=error)
+
+
+def outburst_epochs(curve: LightCurve) -> int:
+    rows = usable_rows(curve)
+    return int(np.count_nonzero((curve.flux_njy[rows] > 0) & np.isnan(quiescent(curve).flux_njy[rows])))

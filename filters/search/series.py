@@ -1,6 +1,7 @@
 """A light curve made ready for searching: clean, in order, and with all its bands on one scale."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,24 +9,26 @@ from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints, Texts
 from rochelobe.schemas.light_curve import LightCurve
 
 MAX_SPAN_DAYS = 7305.0  # the search grows with the span, and few binaries keep their phase for over 20 years
-MIN_EPOCHS_PER_BAND = 3  # with fewer, the band's own offset absorbs all that they say
-LEVEL_QUANTILES = (0.25, 0.9)  # a band's level is its mean between these: above eclipses, below flares
+MIN_EPOCHS_PER_GROUP = 3  # with fewer, the group's own level absorbs all that they say
+LEVEL_QUANTILES = (0.25, 0.9)  # a group's level is its mean between these: above eclipses, below flares
 DEFAULT_ERROR = 0.03
 MIN_ERROR = 0.003
-MAX_DEVIATION = 20.0  # of flux or error, in units of the band's level
+MAX_DEVIATION = 20.0  # of flux or error, in units of the level
 LIMIT_OVER_SCATTER = 3.0  # a star under a 5-sigma limit scatters by about a third of it
 BURST_DAYS = 0.02  # epochs closer than this share their systematic errors
+MAX_PRECISION_RATIO = 3.0  # of a group's typical error to the whole curve's
 
 
 @dataclass(frozen=True, slots=True)
 class Series:
-    """Epochs in order of time. Flux is the deviation from the band's level, as a share of that level."""
+    """Epochs in order of time. Flux is the deviation from the level of the epoch's group, as a share of that level."""
 
     middle_mjd: float
     days: Floats  # from `middle_mjd`
     flux: Floats32
     weight: Floats32  # averages 1
     band: Ints
+    group: Ints  # epochs with one zero point: those of one band, and of one field or reference if that is known
     is_limit: Bools
     typical_error: float
     band_names: Texts  # indexed by `band`
@@ -35,8 +38,8 @@ class Series:
         return len(self.days)
 
     @property
-    def n_bands(self) -> int:
-        return len(self.band_names)
+    def n_groups(self) -> int:
+        return int(self.group.max()) + 1
 
     @property
     def span_days(self) -> float:
@@ -56,18 +59,26 @@ def prepare(curve: LightCurve) -> Series | None:
     rows = usable_rows(curve)
     names = np.unique(curve.band[rows])
     band = names.searchsorted(curve.band[rows])
-    is_limit, flux, error = curve.is_limit[rows], curve.flux_njy[rows], curve.flux_err_njy[rows]
-    levels = np.array([_level(flux[band == index]) for index in range(len(names))])
-    kept = levels[band] > 0
+    group = band if curve.zero_point_group is None else _groups(band, curve.zero_point_group[rows])
+    flux, level = relative_flux(curve.flux_njy[rows], group)
+    kept = level > 0
     if not kept.any():
         return None
-    mjd, band, is_limit = curve.mjd[rows[kept]], band[kept], is_limit[kept]
+    rows, flux, band, group = rows[kept], flux[kept], band[kept], group[kept]
+    mjd, is_limit = curve.mjd[rows], curve.is_limit[rows]
     with np.errstate(over="ignore"):
-        flux = np.minimum(np.maximum(flux[kept] / levels[band] - 1, -1), MAX_DEVIATION)
-        error, typical_error = _errors(flux, error[kept] / levels[band], is_limit)
-    middle, weight = float(mjd[0] / 2 + mjd[-1] / 2), _weights(mjd, error, typical_error)
+        error, typical_error = _errors(flux, curve.flux_err_njy[rows] / level[kept], is_limit)
+    middle, weight = float(mjd[0] / 2 + mjd[-1] / 2), _weights(mjd, error, typical_error, group, is_limit)
     days = mjd - middle
-    return Series(middle, days, flux.astype("f4"), weight, band, is_limit, typical_error, names, _nights(days))
+    return Series(middle, days, flux.astype("f4"), weight, band, group, is_limit, typical_error, names, _nights(days))
+
+
+def relative_flux(flux: Floats, group: Ints) -> tuple[Floats, Floats]:
+    """Each epoch's deviation from its group's level, and that level. One that is not positive is no level."""
+    ordered, ends = flux[np.lexsort([flux, group])], np.bincount(group).cumsum().tolist()
+    level = np.array([_level(ordered[start:end]) for start, end in pairwise([0, *ends])])[group]
+    with np.errstate(over="ignore"):
+        return np.clip(flux / np.where(level > 0, level, np.inf) - 1, -1, MAX_DEVIATION), level
 
 
 def usable_rows(curve: LightCurve) -> Ints:
@@ -88,11 +99,24 @@ def usable_rows(curve: LightCurve) -> Ints:
     return rows
 
 
-def _level(flux: Floats) -> float:
-    if len(flux) < MIN_EPOCHS_PER_BAND:
+def _groups(band: Ints, zero_point_group: Ints) -> Ints:
+    """A band in which every group is too small for a level of its own is one group."""
+    sources, source = np.unique(zero_point_group, return_inverse=True)
+    keys, group, sizes = np.unique(band * len(sources) + source, return_inverse=True, return_counts=True)
+    if not len(band) or sizes.min() >= MIN_EPOCHS_PER_GROUP:
+        return group
+    largest, by_size = np.zeros(band.max() + 1, np.int64), np.argsort(sizes, kind="stable")
+    largest[keys[by_size] // len(sources)] = by_size
+    is_stray = sizes < MIN_EPOCHS_PER_GROUP
+    # Beside a sound group, a few strays at an unknown level would pass for eclipses: they stay apart, and are dropped.
+    return np.where(is_stray[group] & is_stray[largest[band]], largest[band], group)
+
+
+def _level(ordered: Floats) -> float:
+    if len(ordered) < MIN_EPOCHS_PER_GROUP:
         return 0.0
-    low, high = (round(quantile * len(flux)) for quantile in LEVEL_QUANTILES)
-    return float((np.sort(flux)[low:high] / (high - low)).sum())
+    low, high = (round(quantile * len(ordered)) for quantile in LEVEL_QUANTILES)
+    return float((ordered[low:high] / (high - low)).sum())
 
 
 def _errors(flux: Floats, quoted: Floats, is_limit: Bools) -> tuple[Floats, float]:
@@ -108,10 +132,13 @@ def _errors(flux: Floats, quoted: Floats, is_limit: Bools) -> tuple[Floats, floa
     return error, typical
 
 
-def _weights(mjd: Floats, error: Floats, typical_error: float) -> Floats32:
+def _weights(mjd: Floats, error: Floats, typical_error: float, group: Ints, is_limit: Bools) -> Floats32:
     crowd = mjd.searchsorted(mjd + BURST_DAYS / 2, side="right") - mjd.searchsorted(mjd - BURST_DAYS / 2)
-    # Quoted errors are only a guide, so that no epoch may weigh more than twice a typical one.
-    weight = 1 / ((error**2 + typical_error**2) * np.sqrt(crowd))
+    # Quoted errors are only a guide, so that no epoch may weigh more than twice a typical one of its group.
+    detected = np.bincount(group, ~is_limit)
+    excess = np.bincount(group, ~is_limit * np.log(np.maximum(error, MIN_ERROR) / typical_error)) / (detected + 1)
+    typical = typical_error * np.clip(np.exp(excess), 1 / MAX_PRECISION_RATIO, 1)[group]
+    weight = 1 / ((error**2 + typical**2) * np.sqrt(crowd))
     return np.asarray(weight * (len(weight) / weight.sum()), np.float32)
 
 

@@ -1,6 +1,6 @@
 """From light curves to verdicts: gate, search, choose the period, classify the fold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,24 +10,22 @@ import numpy as np
 from more_itertools import chunked
 
 from rochelobe.filters.cores import CORES
-from rochelobe.filters.gate import searchable_series, why_not_covered
+from rochelobe.filters.gate import check_period_range, searchable_series
 from rochelobe.filters.search.periods import Search, search_periods
+from rochelobe.filters.search.quiescence import quiescent
 from rochelobe.filters.search.series import Series
-from rochelobe.models.morphology.features import smoothest
+from rochelobe.models.morphology.decision import decide, other_period_days
 from rochelobe.models.morphology.measure import with_measurements
-from rochelobe.models.morphology.model import CLASSES, MorphologyModel, load_model, read_morphology_card
+from rochelobe.models.morphology.model import CLASSES, MorphologyModel, read_morphology_card
+from rochelobe.models.morphology.model import load_model as load_networks
 from rochelobe.models.morphology.period import CV_TIME_STRETCH, Choice, choose_periods, classifier_inputs
+from rochelobe.models.morphology.readings import preferred, second_reading
 from rochelobe.models.networks import BATCH_SIZE
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve, njy_to_mag
-from rochelobe.schemas.tag_kinds import MORPHOLOGIES
-from rochelobe.schemas.verdicts import MorphologyLabel, MorphologyVerdict
+from rochelobe.schemas.verdicts import MorphologyVerdict
 
-__all__ = ["classify_light_curves", "load_model"]
-
-EARLY_DETECTIONS = 30  # with fewer, a pulsating star at an alias too often passes for a binary
-PERIODIC_LOG_LIKELIHOOD = 30.0  # more than the best of all trial periods gains on noise
-PERIODIC_MAX_VARIANCE_LEFT = 0.6
+CURVES_AT_ONCE = 16 * BATCH_SIZE  # searches run ahead of the networks, and their results fill memory
 
 
 def classify_light_curves(
@@ -35,68 +33,58 @@ def classify_light_curves(
 ) -> list[MorphologyVerdict]:
     """One verdict for each curve, in order. `model` is a model folder; None is the shipped one."""
     version = read_morphology_card(model).version
-    verdicts = []
+    for period_range_days in {curve.period_range_days for curve in curves if curve.period_range_days}:
+        check_period_range(period_range_days)
+    verdicts: list[MorphologyVerdict] = []
     with ExitStack() as stack:
-        outcomes: Iterable[Search | str] = map(gate_and_search, curves)
+        each: Callable[..., Iterable[Search | str]] = map
         if jobs > 1 and len(curves) > 1:
             pool = ThreadPoolExecutor(jobs)
             stack.callback(pool.shutdown, cancel_futures=True)
-            outcomes = pool.map(gate_and_search, curves)
-        for batch in chunked(zip(curves, outcomes, strict=True), BATCH_SIZE):
-            passed = [(curve, outcome) for curve, outcome in batch if isinstance(outcome, Search)]
-            judged = iter(judge(load_model(model), passed) if passed else [])
-            verdicts += [
-                next(judged) if isinstance(outcome, Search) else _waiting(curve, outcome, version)
-                for curve, outcome in batch
-            ]
+            each = pool.map
+        for many in chunked(curves, CURVES_AT_ONCE):
+            plain = [replace(curve, is_cv=False) if curve.is_cv else curve for curve in many]
+            first, retried = len(verdicts), {}
+            for curve, (outcome, verdict) in zip(many, _judged(plain, each, model, version), strict=True):
+                if (reading := second_reading(curve, outcome, verdict)) is not None:
+                    retried[len(verdicts)] = reading
+                verdicts.append(verdict)
+            for index, (_, second) in zip(retried, _judged([*retried.values()], each, model, version), strict=True):
+                verdicts[index] = preferred(many[index - first], verdicts[index], second)
     return verdicts
 
 
+def load_model(model: Path | None = None) -> MorphologyModel:
+    """Ready to answer: it has judged a made-up binary, so that the first real one does not wait for the compiler."""
+    mjd = np.cumsum(np.random.default_rng(0).uniform(0.1, 2, 80))
+    flux, error, band = 2 - np.cos(8 * mjd) ** 20, np.full(len(mjd), 0.01), np.full(len(mjd), "r")
+    classify_light_curves([LightCurve("", mjd, band, flux, error, mjd < 0)], model)
+    return load_networks(model)
+
+
 def gate_and_search(curve: LightCurve) -> Search | str:
-    series = searchable_series(curve)
-    return (
-        series
-        if isinstance(series, str)
-        else search_periods(series, curve.period_days, CV_TIME_STRETCH if curve.is_cv else 1.0)
-    )
+    series = searchable_series(quiescent(curve) if curve.is_cv else curve)
+    if isinstance(series, str):
+        return series
+    return search_periods(series, curve.period_days, CV_TIME_STRETCH if curve.is_cv else 1.0, curve.period_range_days)
 
 
-def judge(model: MorphologyModel, batch: Sequence[tuple[LightCurve, Search]]) -> list[MorphologyVerdict]:
-    choices = choose_periods(model.ranker, [search for _, search in batch])
+def judge(folder: Path | None, batch: Sequence[tuple[LightCurve, Search]]) -> list[MorphologyVerdict]:
+    model = load_networks(folder)
+    choices = choose_periods(model.ranker, model.card.settings["period_temperature"], [search for _, search in batch])
     probabilities = model.probabilities(classifier_inputs(choices))
     verdicts = [_verdict(model, c, choice, p) for (c, _), choice, p in zip(batch, choices, probabilities, strict=True)]
-    return with_measurements(verdicts, choices)
+    return with_measurements(verdicts, choices, folder)
 
 
-def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) -> tuple[MorphologyLabel, str | None]:
-    """A wide undecided band lies between tagging and rejecting, so that new epochs seldom withdraw a tag."""
-    eclipsing = 1 - probabilities[-1]
-    if eclipsing < settings["reject_below"]:
-        return "not_eclipsing", None
-    if reason := why_not_covered(choice.search.series, choice.candidate, choice.search.period_given):
-        return "undecided", f"{reason}: wait for more epochs"
-    bar = settings[_bar_name(choice)]
-    if eclipsing < bar:
-        needed = f"{bar:.0%} is needed"
-        return "undecided", f"{int(100 * eclipsing)}% likely to be eclipsing, and {needed}: wait for more epochs"
-    if choice.probability < settings["min_period_probability"]:
-        return "undecided", "probably eclipsing, but no period stands out: wait for more eclipses, or give the period"
-    return MORPHOLOGIES[int(np.argmax(probabilities[:-1]))], None  # type: ignore[return-value]
-
-
-def _bar_name(choice: Choice) -> str:
-    """A given period at which the star plainly varies cannot be a chance alias, so it needs less."""
-    search = choice.search
-    if search.series.n_detections < EARLY_DETECTIONS:
-        return "early_tag_above"
-    is_sure = search.period_given and _beats_chance(search, choice.candidate["variance"])
-    return "given_tag_above" if is_sure else "tag_above"
-
-
-def _beats_chance(search: Search, variance_left: float, max_share_left: float = 1.0) -> bool:
-    weight = search.series.weight
-    variance = np.dot(weight, (search.flux - np.dot(weight, search.flux) / len(weight)) ** 2) / len(weight)
-    return bool(variance_left < variance * min(max_share_left, np.exp(-2 * PERIODIC_LOG_LIKELIHOOD / len(weight))))
+def _judged(
+    curves: Sequence[LightCurve], each: Callable[..., Iterable[Search | str]], model: Path | None, version: str
+) -> Iterator[tuple[Search | str, MorphologyVerdict]]:
+    for batch in chunked(zip(curves, each(gate_and_search, curves), strict=True), BATCH_SIZE):
+        passed = [(curve, outcome) for curve, outcome in batch if isinstance(outcome, Search)]
+        judged = iter(judge(model, passed) if passed else [])
+        for curve, outcome in batch:
+            yield outcome, next(judged) if isinstance(outcome, Search) else _waiting(curve, outcome, version)
 
 
 def _waiting(curve: LightCurve, reason: str, version: str) -> MorphologyVerdict:
@@ -121,6 +109,7 @@ def _identity(curve: LightCurve, version: str) -> MorphologyVerdict:
         ra_deg=curve.ra_deg,
         dec_deg=curve.dec_deg,
         time_system=curve.time_system,
+        n_rows_left_out=curve.n_rows_left_out,
         median_mag=_median_mag(curve),
     )
 
@@ -152,19 +141,18 @@ def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabil
         first_epoch_jd=_jd(series, 0),
         last_epoch_jd=_jd(series, -1),
     )
-    if label == "not_eclipsing" and not choice.search.period_given:
-        return replace(verdict, period_days=_other_period_days(choice.search))
+    if choice.search.period_given:
+        return replace(verdict, period_days=1 / float(choice.candidate["frequency"]))
+    if label == "not_eclipsing":
+        return replace(verdict, period_days=other_period_days(choice.search))
     return replace(
-        verdict, period_days=1 / float(choice.candidate["frequency"]), rival_periods_days=choice.rival_periods_days
+        verdict,
+        period_days=1 / float(choice.candidate["frequency"]),
+        period_probability=round(choice.probability, 4),
+        rival_periods_days=list(choice.rivals),
+        rival_period_probabilities=list(choice.rivals.values()),
     )
 
 
 def _jd(series: Series, index: int) -> float:
     return float(series.middle_mjd + series.days[index] + MJD_ZERO_JD)
-
-
-def _other_period_days(search: Search) -> float | None:
-    """The period of a star that does not eclipse, if it has a clear one. It is not doubled."""
-    candidate = search.candidates[smoothest(search)]
-    is_clear = _beats_chance(search, candidate["harmonic_variance"], PERIODIC_MAX_VARIANCE_LEFT)
-    return float(1 / candidate["frequency"]) if is_clear else None

@@ -1,4 +1,4 @@
-"""What the networks see of searches. Nothing here tells of band names, dates, apparent magnitude or quoted errors.
+"""What the networks see of searches. Nothing here tells of dates, apparent magnitude or quoted errors.
 
 A whole batch is worked out at once, a row for each candidate of each search, since one search's arrays are tiny.
 """
@@ -11,10 +11,11 @@ from rochelobe.filters.search import eclipse_fit as fit
 from rochelobe.filters.search.candidates import CANDIDATE
 from rochelobe.filters.search.folding import Folded
 from rochelobe.filters.search.kernel import kernel
-from rochelobe.filters.search.periods import MAX_PAIRS, Search
+from rochelobe.filters.search.periods import Search
+from rochelobe.filters.search.proposals import MAX_PAIRS, SAME_PEAK_TURNS
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
-FEATURES_VERSION = 1  # raise it with any change to these numbers or the search's: stored models then no longer fit
+FEATURES_VERSION = 2  # raise it with any change to these numbers or the search's: stored models then no longer fit
 CANDIDATES = 2 * MAX_PAIRS
 FOLD_BINS = 96
 QUANTILES = np.array([0.0, 0.03, 0.1, 0.25, 0.75, 0.9, 1.0])
@@ -22,13 +23,18 @@ TREND_EPOCHS = 9
 MAX_EFFECTIVE_EPOCHS = 600  # the networks were shown no longer curves
 MAX_EPOCHS_A_NIGHT = 4
 MANY_ORBITS = 30
+WATCH_DAYS = 0.04  # in photometry without gaps, one epoch in each such stretch counts as independent
+SHOULDER_PHASE = 0.13
+# Amplitudes grow with blueness by about 0.1 in contact binaries and 0.5 in pulsating stars, with this scatter.
+NEUTRAL_COLOUR, COLOUR_SPREAD, COLOUR_SCATTER = 0.3, 0.25, 0.08
 TINY = 1e-4
 
 # A light curve as a whole. All after `spread` are in units of it.
 CURVE = np.dtype(
     [
         *((name, "f8") for name in ("time_stretch", "period_given", "span_days", "count", "effective_count")),
-        *((name, "f8") for name in ("limit_share", "brightened_share", "spread")),
+        *((name, "f8") for name in ("nights", "groups", "steps", "has_trend", "limit_share", "brightened_share")),
+        *((name, "f8") for name in ("spread", "baseline_spread")),
         *((name, "f8") for name in ("skewness", "kurtosis", "trend_variance", "night_correlation", "clipped")),
         ("quantiles", "f8", len(QUANTILES)),  # from the median
     ]
@@ -49,6 +55,8 @@ def candidate_features(searches: Sequence[Search]) -> list[Floats32]:
         *_evidence_columns(candidates, curves["effective_count"] / curves["count"]),
         *_merit_columns(candidates, curves["spread"], curves["effective_count"], counts),
         *_harmonic_columns(candidates, curves["spread"], curves["effective_count"]),
+        *_colour_columns(candidates),
+        *_kinship_columns(candidates, curves["span_days"], counts),
         *_curve_columns(curves),
     ]
     present = np.arange(CANDIDATES) < counts[:, None]
@@ -84,7 +92,8 @@ def _measure_curve(search: Search) -> list[float]:
     """The fields of `CURVE`."""
     series, count = search.series, len(search.series)
     # A night's hundredth epoch says little that is new about the period: one cloud can dim them all.
-    independent = count if search.period_given else MAX_EPOCHS_A_NIGHT * series.n_nights
+    watches = np.count_nonzero(np.diff(np.floor(series.days / WATCH_DAYS))) + 1
+    independent = count if search.period_given else max(MAX_EPOCHS_A_NIGHT * series.n_nights, watches)
     brightened = np.count_nonzero((series.flux > 0) & ~series.is_limit)
     spread, *moments = _moments(series.days, search.flux, series.weight)
     ordered = np.sort(search.flux)
@@ -97,7 +106,9 @@ def _measure_curve(search: Search) -> list[float]:
             count,
             min(count, independent, MAX_EFFECTIVE_EPOCHS),
         ),
-        *(series.n_limits / count, brightened / series.n_detections, spread),
+        *(series.n_nights, series.n_groups, search.baseline.n_steps, search.baseline.has_trend),
+        *(series.n_limits / count, brightened / series.n_detections),
+        *(spread, float(np.ptp(search.baseline.log_flux)) / spread),
         *moments,
         float(series.flux.max() - ordered[-1]) / spread,
         *[(flux - median) / spread for flux in quantiles],
@@ -134,6 +145,7 @@ def _period_columns(candidates: np.ndarray, curves: np.ndarray) -> list[Floats]:
         np.log(curves["time_stretch"] / frequency),
         np.arange(len(frequency), dtype=float) % 2,
         np.log(np.minimum(frequency * curves["span_days"], MANY_ORBITS)),
+        np.log(np.clip(frequency * curves["span_days"], MANY_ORBITS, 1e4)),
         np.log(np.minimum(np.abs(frequency - np.round(frequency)), 0.05) + 0.002),  # near a daily alias
         np.log(np.minimum(np.abs(2 * frequency - np.round(2 * frequency)), 0.05) + 0.002),
         *np.sqrt(candidates["clumping"].T),
@@ -145,8 +157,16 @@ def _shape_columns(candidates: np.ndarray, spread: Floats, time_stretch: Floats)
     model, errors = candidates["model"], candidates["errors"]
     primary, secondary, maximum = candidates["extremes"].T
     depth = np.maximum(np.log(maximum / primary), 0) + 0.01
+    in_shoulder = np.maximum(1 - (SHOULDER_PHASE * np.exp(-model[:, fit.LOG_WIDTH])) ** 2, 0) ** 3
+    shoulder = 1 + model[:, fit.LEVEL] - model[:, fit.PRIMARY] * in_shoulder
+    shoulder -= model[:, fit.WAVE : fit.HUMP + 1] @ np.cos(np.array([4, 2]) * np.pi * SHOULDER_PHASE)
+    _, twice_a_turn, _, four_times, *_ = candidates["harmonics"].T[::2] / maximum
     return [
         np.log(depth),
+        2 - (primary + secondary) / maximum,
+        np.arcsinh((1 - shoulder / maximum) / 0.03),
+        np.arcsinh(twice_a_turn / 0.05),
+        np.clip(four_times / np.minimum(twice_a_turn, -0.005), -0.5, 1.5),
         np.clip(np.log(maximum / secondary) / depth, -1, 2),
         np.arcsinh(np.log(maximum / secondary) / 0.03),
         np.arcsinh(np.log(secondary / primary) / 0.03),
@@ -154,8 +174,8 @@ def _shape_columns(candidates: np.ndarray, spread: Floats, time_stretch: Floats)
         model[:, fit.LOG_WIDTH] + np.log(time_stretch / np.abs(candidates["frequency"])),
         np.log(np.abs(model[:, fit.SEPARATION] - 0.5) + 0.005),
         np.arcsinh(model[:, fit.WAVE] / 0.01),
-        *np.arcsinh(model[:, fit.PRIMARY : fit.WAVE + 1].T / spread),
-        *np.arcsinh((model / (errors + TINY))[:, fit.PRIMARY : fit.WAVE + 1].T),
+        *np.arcsinh(model[:, fit.PRIMARY : fit.HUMP + 1].T / spread),
+        *np.arcsinh((model / (errors + TINY))[:, fit.PRIMARY : fit.HUMP + 1].T),
         np.arcsinh(
             (model[:, fit.PRIMARY] - model[:, fit.SECONDARY])
             / (np.hypot(errors[:, fit.PRIMARY], errors[:, fit.SECONDARY]) + TINY)
@@ -205,10 +225,36 @@ def _harmonic_columns(candidates: np.ndarray, spread: Floats, epochs: Floats) ->
     ]
 
 
+def _colour_columns(candidates: np.ndarray) -> list[Floats]:
+    """All zero unless two bands are known by name."""
+    precision = candidates["colour_precision"] / (1 + candidates["colour_precision"] * COLOUR_SCATTER**2)
+    share = precision / (precision + COLOUR_SPREAD**-2)
+    excess = np.clip(candidates["colour"] - NEUTRAL_COLOUR, -2, 2)
+    return [share, np.tanh(share * excess / 0.4), np.arcsinh(precision * excess * 0.4)]
+
+
+def _kinship_columns(candidates: np.ndarray, span_days: Floats, counts: Ints) -> list[Floats]:
+    """How often a period is listed, and whether it is a multiple or a fraction of the one that fits best."""
+    present = np.arange(CANDIDATES) < counts[:, None]
+    turns, variance = np.full((2, *present.shape), 1e12)
+    turns[present], variance[present] = np.abs(candidates["frequency"]) * span_days, candidates["variance"]
+    copies = np.count_nonzero(np.abs(turns[:, :, None] - turns[:, None]) < SAME_PEAK_TURNS, axis=2)[present]
+    own, best = turns[present], np.take_along_axis(turns, variance.argmin(axis=1)[:, None], 1)[:, 0].repeat(counts)
+    fast, slow = np.maximum(own, best), np.minimum(own, best) + TINY
+    multiple = np.clip(np.rint(fast / slow), 1, 6)
+    is_kin = np.abs(fast / multiple - slow) < SAME_PEAK_TURNS
+    return [np.log(copies), is_kin * 1.0, is_kin * np.log(multiple) * np.sign(own - best)]
+
+
 def _curve_columns(curves: np.ndarray) -> list[Floats]:
     return [
         np.log(curves["spread"]),
         np.log(curves["effective_count"]),
+        np.log(np.clip(curves["nights"], 10, 300)),
+        np.log((curves["groups"] + curves["steps"]) / curves["effective_count"] + 0.01),
+        np.minimum(curves["steps"], 2),
+        curves["has_trend"],
+        np.arcsinh(curves["baseline_spread"]),
         curves["limit_share"],
         np.ceil(curves["limit_share"]),
         curves["brightened_share"],

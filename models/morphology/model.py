@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from rochelobe.filters.search.folding import fold, measure_orbit
-from rochelobe.filters.search.periods import search_periods
-from rochelobe.filters.search.series import Series
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.morphology.features import FEATURES_VERSION, candidate_features
+from rochelobe.models.morphology.features import FEATURES_VERSION
 from rochelobe.models.networks import device_of, load_network, predict
 from rochelobe.schemas.arrays import Floats, Floats32
 from rochelobe.schemas.errors import RochelobeError
@@ -25,6 +22,7 @@ CLASSIFIER_FILE = "classifier.keras"
 SETTINGS = {
     "features_version",
     "temperature",
+    "period_temperature",
     "tag_above",
     "early_tag_above",
     "given_tag_above",
@@ -48,17 +46,18 @@ class MorphologyModel:
 def read_morphology_card(model: Path | None) -> ModelCard:
     folder = _folder(model)
     card = read_card(folder, "morphology")
+    if (version := card.settings.get("features_version", FEATURES_VERSION)) != FEATURES_VERSION:
+        raise RochelobeError(
+            f"{folder} was trained on features of version {version:g}, not {FEATURES_VERSION}. Use the shipped model, "
+            "or retrain with: rochelobe retrain morphology CURVES --labels LABELS --out NEW_FOLDER --fine-tune"
+        )
     if missing := SETTINGS - card.settings.keys():
         raise RochelobeError(f"the card in {folder} lacks the settings {', '.join(sorted(missing))}")
-    if (version := card.settings["features_version"]) != FEATURES_VERSION:
-        raise RochelobeError(
-            f"{folder} was trained on features of version {version:g}, not {FEATURES_VERSION}: retrain"
-        )
     return card
 
 
 def load_model(model: Path | None = None) -> MorphologyModel:
-    """The model in this folder, or the shipped one, ready to answer. It is loaded once for each version."""
+    """The model in this folder, or the shipped one. It is loaded once for each version."""
     return _load(_folder(model).resolve(), read_morphology_card(model).version)
 
 
@@ -68,15 +67,5 @@ def _folder(model: Path | None) -> Path:
 
 @lru_cache(maxsize=4)
 def _load(folder: Path, version: str) -> MorphologyModel:
-    _compile_kernels()
     ranker, classifier = load_network(folder / RANKER_FILE), load_network(folder / CLASSIFIER_FILE)
     return MorphologyModel(read_morphology_card(folder), ranker, classifier, device_of(classifier))
-
-
-def _compile_kernels() -> None:
-    """Work through a made-up series, so that the first real one does not wait for the compiler or its cache."""
-    days = np.linspace(-10, 10, 30)
-    flux, weight, band = (np.sin(days) / 2).astype("f4"), np.ones(len(days), "f4"), np.zeros(len(days), np.int64)
-    search = search_periods(Series(0.0, days, flux, weight, band, days > np.inf, 0.1, np.array(["r"]), len(days)))
-    candidate_features([search])
-    measure_orbit(search, 1, fold(search, 1))

@@ -9,7 +9,8 @@ from scipy.special import softmax
 
 from rochelobe.filters.search.eclipse_fit import PRIMARY, SECONDARY
 from rochelobe.filters.search.folding import Folded, fold
-from rochelobe.filters.search.periods import SAME_PEAK_TURNS, Search
+from rochelobe.filters.search.periods import Search
+from rochelobe.filters.search.proposals import SAME_PEAK_TURNS
 from rochelobe.models.morphology.features import candidate_features, fold_features, summary_features
 from rochelobe.models.networks import predict
 from rochelobe.schemas.arrays import Floats, Floats32
@@ -17,6 +18,7 @@ from rochelobe.schemas.arrays import Floats, Floats32
 # Slowed down this much, an eclipsing CV is an Algol of 0.6 to 4 days, so the same search and networks serve.
 CV_TIME_STRETCH = 12.0
 TWIN_DEPTH_RATIO = 0.5
+OUT_OF_RANGE_WEIGHT = 0.1  # the odds of an orbit outside a range that the user gave, against the ranker's own
 MAX_RIVALS = 3
 MIN_RIVAL_PROBABILITY = 0.02
 
@@ -27,8 +29,9 @@ class Choice:
 
     search: Search
     row: int
-    probability: float  # that this period, its half or its double is the orbit
-    rival_periods_days: list[float]
+    probability: float  # that this period is the orbit
+    family_probability: float  # that it, its half or its double is
+    rivals: dict[float, float]  # the probabilities of other periods, in days, the likeliest first
     folded: Folded
     summary: Floats32
 
@@ -37,10 +40,10 @@ class Choice:
         return self.search.candidates[self.row]  # type: ignore[no-any-return]
 
 
-def choose_periods(ranker: Any, searches: Sequence[Search]) -> list[Choice]:
+def choose_periods(ranker: Any, temperature: float, searches: Sequence[Search]) -> list[Choice]:
     """The ranker gives each candidate a probability, and keeps one for the case that none is right."""
     features, present = candidate_features(searches)
-    probabilities = softmax(predict(ranker, [features, present]), axis=1)
+    probabilities = softmax(predict(ranker, [features, present]) / temperature, axis=1)
     return list(map(_choose, searches, features, probabilities))
 
 
@@ -49,12 +52,24 @@ def classifier_inputs(choices: Sequence[Choice]) -> list[Floats32]:
 
 
 def _choose(search: Search, features: Floats32, probabilities: Floats) -> Choice:
+    if search.period_given:
+        return Choice(search, 1, 1.0, 1.0, {}, fold(search, 1), summary_features(search, features, 1, 1.0))
     probabilities = probabilities[: len(search.candidates)]
     if search.time_stretch == CV_TIME_STRETCH:
         probabilities = _without_twins(search, probabilities)
-    row, probability, rivals = (1, 1.0, []) if search.period_given else _pool(search, probabilities)
-    summary = summary_features(search, features, row, probability)
-    return Choice(search, row, probability, rivals, fold(search, row), summary)
+    row, probability, family, rivals = _pool(search, _within_range(search, probabilities))
+    summary = summary_features(search, features, row, family)
+    return Choice(search, row, probability, family, rivals, fold(search, row), summary)
+
+
+def _within_range(search: Search, probabilities: Floats) -> Floats:
+    """A range rules periods out. If the star plainly keeps one of those, the rest do not become likely."""
+    if search.period_range_days is None:
+        return probabilities
+    (shortest, longest), frequencies = search.period_range_days, search.candidates["frequency"]
+    inside = (frequencies * shortest <= 1) & (frequencies * longest >= 1)
+    total = 1 - (1 - OUT_OF_RANGE_WEIGHT) * probabilities[~inside].sum()
+    return np.asarray(inside * (probabilities + 1e-12) / total)
 
 
 def _without_twins(search: Search, probabilities: Floats) -> Floats:
@@ -64,18 +79,19 @@ def _without_twins(search: Search, probabilities: Floats) -> Floats:
     return np.asarray(probabilities + np.column_stack([moved, -moved]).ravel())
 
 
-def _pool(search: Search, probabilities: Floats) -> tuple[int, float, list[float]]:
-    """One period can be reached from two peaks, as itself and as a double. Their probabilities add."""
-    frequencies = search.candidates["frequency"]
+def _pool(search: Search, probabilities: Floats) -> tuple[int, float, float, dict[float, float]]:
+    """One period can be reached from several peaks. Their probabilities add, and the best fit stands for them."""
+    frequencies, variances = search.candidates["frequency"], search.candidates["variance"]
     turns = frequencies * search.series.span_days
     same = np.abs(turns - turns[:, None]) < SAME_PEAK_TURNS
-    pooled = same @ probabilities
+    pooled = np.minimum(same @ probabilities, 1)
     ranked: list[int] = []
-    for row in np.lexsort([-probabilities, -pooled]).tolist():
+    for row in np.lexsort([variances, -pooled.round(9)]).tolist():
         if ranked and (pooled[row] < MIN_RIVAL_PROBABILITY or len(ranked) > MAX_RIVALS):
             break
-        if not same[row, ranked].any():
+        if not (same[row] & same[ranked]).any():
             ranked.append(row)
     best, *rivals = ranked
     related = (np.abs(turns * [[0.5], [1], [2]] - turns[best]) < 2 * SAME_PEAK_TURNS).any(axis=0)
-    return best, float(probabilities[related].sum()), (1 / frequencies[rivals]).tolist()
+    shares = dict(zip((1 / frequencies[rivals]).tolist(), pooled[rivals].round(4).tolist(), strict=True))
+    return best, float(pooled[best]), float(probabilities[related].sum()), shares

@@ -33,14 +33,23 @@ def write_card(folder: Path, card: ModelCard) -> ModelCard:
 def promote(candidate: Path, serving: Path, kind: ModelKind, score: Callable[[Path], float]) -> tuple[float, float]:
     """Copy `candidate` to `serving`, keeping the model that it replaces under that model's version.
 
-    `score` rates a model folder on held-out data, higher being better. While `serving` does not exist, the model
-    to beat is the shipped one. Returns the candidate's score and the one it had to match.
+    `score` rates a model folder on held-out data, higher being better. While `serving` does not exist, or holds a
+    model that this version refuses, the one to beat is the shipped one.
+    Returns the candidate's score and the one it had to match.
     """
     current = serving if serving.exists() else SHIPPED_MODELS / kind
     new, old = read_card(candidate, kind), read_card(current, kind)
-    new_score, old_score = score(candidate), score(current)
+    new_score = score(candidate)
+    try:
+        old_score = score(current)
+    except RochelobeError:
+        if current != serving:
+            raise
+        old_score = score(SHIPPED_MODELS / kind)
     if not new_score >= old_score:
-        raise RochelobeError(f"not promoted: {new.version} scores {new_score:.4f}, {old.version} {old_score:.4f}")
+        raise RochelobeError(
+            f"not promoted: {new.version} scores {new_score:.4f}, the model in service {old_score:.4f}"
+        )
     if serving.exists() and new.version == old.version:
         return new_score, old_score
     staged = shutil.copytree(candidate, serving.with_name(f"{serving.name}.{new.version}"), dirs_exist_ok=True)

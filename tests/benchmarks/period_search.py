@@ -14,9 +14,9 @@ from rochelobe.filters.search.series import prepare
 from rochelobe.models.morphology.classify import classify_light_curves
 from tests.support.light_curves import ALGOL, observed
 
-CURVES = 64
+CURVES = 24
 REPEATS = 3
-MAX_FREQUENCY = 12
+MAX_FREQUENCY = 50  # the two eclipses of an orbit of 0.04 days
 SAMPLES_PER_PEAK = 5
 
 
@@ -24,7 +24,7 @@ def periodograms(curves):
     for curve in curves:
         count = int(SAMPLES_PER_PEAK * MAX_FREQUENCY * np.ptp(curve.mjd))
         nifty_ls.lombscargle(
-            curve.mjd, curve.flux_njy, curve.flux_err_njy, fmin=0.01, fmax=MAX_FREQUENCY, Nf=count, nthreads=1
+            curve.mjd, curve.flux_njy, curve.flux_err_njy, fmin=0.001, fmax=MAX_FREQUENCY, Nf=count, nthreads=1
         )
 
 

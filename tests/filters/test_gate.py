@@ -9,7 +9,7 @@ from rochelobe.filters.gate import why_not_covered, why_not_searchable
 from rochelobe.filters.search.periods import search_periods
 from rochelobe.filters.search.series import MAX_SPAN_DAYS, prepare
 from rochelobe.schemas.astro.times import barycentric_mjd
-from tests.support.light_curves import ALGOL, CONTACT, observed
+from tests.support.light_curves import ALGOL, CONTACT, observed, watched
 
 CURVE = observed(CONTACT, 0.37, epochs=100)
 INDEX = np.arange(100)
@@ -29,6 +29,7 @@ INDEX = np.arange(100)
         (replace(CURVE, flux_njy=np.full(100, 5e4)), "same at every epoch"),
         (replace(CURVE, mjd=60000 + INDEX / 300), "only 1 night"),
         (replace(CURVE, mjd=60000 + INDEX % 17 + INDEX / 1000), "span only 16.1 days"),
+        (replace(CURVE, is_difference=True), "no star here"),
         (replace(CURVE, period_days=-1.0), "given period"),
         (replace(CURVE, period_days=float("nan")), "given period"),
         (replace(CURVE, period_days=5000.0), "less than the given period"),
@@ -45,6 +46,10 @@ def test_limits_count_as_epochs_and_errors_may_be_unknown():
 
 def test_one_night_will_do_if_the_period_is_given():
     assert why_not_searchable(replace(CURVE, mjd=60000 + INDEX / 250, period_days=0.37)) is None
+
+
+def test_two_days_without_a_gap_will_do():
+    assert why_not_searchable(watched(CONTACT, 0.37, span_days=2)) is None
 
 
 @given(st.lists(st.integers(0, 99), max_size=200))

@@ -10,13 +10,13 @@ MINIMUM_MJD = 60123.4567
 LEVEL_NJY = {"g": 4e5, "r": 9e5}
 
 
-def eclipses(primary, secondary, width, separation=0.5, wave=0.0, spot=0.0):
+def eclipses(primary, secondary, width, separation=0.5, wave=0.0, spot=0.0, hump=0.0):
     """Gaussian eclipses, which the product's own model only resembles."""
 
     def flux(phase):
         dips = [np.exp(-(((phase - centre + 0.5) % 1 - 0.5) ** 2) / (2 * width**2)) for centre in (0, separation)]
         smooth = -wave * (1 + np.cos(4 * np.pi * phase)) + spot * np.sin(2 * np.pi * phase)
-        return 1 - primary * dips[0] - secondary * dips[1] + smooth
+        return 1 - primary * dips[0] - secondary * dips[1] + smooth - hump * np.cos(2 * np.pi * phase)
 
     return flux
 
@@ -25,6 +25,7 @@ DETACHED = eclipses(0.35, 0.24, 0.016)
 ECCENTRIC = eclipses(0.4, 0.3, 0.013, separation=0.36)
 ALGOL = eclipses(0.72, 0.05, 0.035, wave=0.02)
 CONTACT = eclipses(0.2, 0.17, 0.05, wave=0.12)
+REFLECTING = eclipses(0.15, 0.03, 0.018, hump=0.12)
 
 
 def rr_lyrae(phase):
@@ -48,6 +49,24 @@ def as_alerts(curve, reference=0.98, threshold=0.06):
     flux = np.where(hidden, reference_njy, curve.flux_njy)
     error = np.where(hidden, threshold * reference_njy / 10, curve.flux_err_njy)
     return LightCurve(curve.object_id, curve.mjd, curve.band, flux, error, hidden)
+
+
+def coloured(curve, growth):
+    """With an amplitude that grows by e ** `growth` from i to g, in a curve of g and r."""
+    level = np.array([LEVEL_NJY[name] for name in curve.band])
+    excess = curve.flux_njy / level - 1
+    return replace(curve, flux_njy=level * (1 + excess * np.exp(0.625 * growth * (curve.band == "g"))))
+
+
+def dimmed(curve, mag):
+    return replace(curve, flux_njy=curve.flux_njy * 10 ** (-0.4 * mag))
+
+
+def watched(shape, period_days, span_days, seed=0):
+    """Every half hour without a gap, as from space."""
+    mjd = 59800 + np.arange(0, span_days, 1 / 48)
+    flux = shape((mjd - MINIMUM_MJD) / period_days % 1) + np.random.default_rng(seed).normal(0, 0.002, len(mjd))
+    return LightCurve("star", mjd, np.full(len(mjd), "TESS"), 1e6 * flux, np.full(len(mjd), 2e3), mjd < 0)
 
 
 def drift_turns(found_days, true_days, curve):

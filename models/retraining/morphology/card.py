@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rochelobe.models.card import ModelCard
 from rochelobe.models.morphology.model import read_morphology_card
+from rochelobe.models.retraining.morphology.examples import draw_chances, mix_weight
 from rochelobe.models.retraining.morphology.networks import OWN_NETWORK
 from rochelobe.models.retraining.morphology.stars import LabelledStar
-from rochelobe.models.simulation.binaries import library
 
 SURVEY_CREDITS = {
     "ASAS-3": "ASAS-3: Pojmanski 2002; Paczynski et al. 2006. Morphologies from DEBCat (Southworth 2015), "
@@ -25,12 +25,11 @@ SURVEY_CREDITS = {
     "SDSS-S82": "SDSS Stripe 82: Sesar et al. 2010",
     "ZTF": "ZTF: Bellm et al. 2019; AAVSO VSX; Ward et al. 2024; Bright Transient Survey; ALeRCE",
 }
-SIMULATION_CREDIT = "Simulated binaries: ELISa (Cokina et al. 2021)"
 LIMITS = [
-    "Orbits of 0.1 to 100 days are searched. Those under 0.2 or over 20 days are rare in the training data.",
+    "Orbits of 0.04 to 1,000 days are searched. Under 0.2 and over 30 days, most examples were simulated or re-timed.",
     "Equal eclipses, and one eclipse at half the period, can fit equally well; the other is then a rival period.",
     "Morphologies of catalogued binaries were model-labelled from the trusted ones and from simulation.",
-    "Probabilities are calibrated for a sample of variable stars in which about half are binaries.",
+    "Probabilities are calibrated for the mix listed with the data. Where binaries are rarer, they overstate.",
     "Spotted and ellipsoidal stars can be tagged as over-contact.",
     "Scores are on the held-out stars that pass the gate's first part. These also set the calibration.",
 ]
@@ -53,14 +52,14 @@ def draft_card(stars: Sequence[LabelledStar], recipe: Recipe, settings: dict[str
     data = [f"{survey}: {counts[survey, True]} binaries, {counts[survey, False]} other stars" for survey in surveys]
     data += [
         f"{sum(star.morphology is not None for star in stars)} trusted morphologies",
-        f"{len(library()['label'])} simulated binaries, and simulated impostors",
+        "simulated binaries and impostors, in about one view of seven",
         f"{recipe.passes} passes over {recipe.examples} thinned and censored views",
+        f"mix of the real stars in training and calibration: {_mix(stars)}",
         f"{sum(star.held_out for star in stars)} stars held out",
     ]
     credits = [
         *recipe.credits,
         *(SURVEY_CREDITS[name] for name in surveys if name in SURVEY_CREDITS),
-        SIMULATION_CREDIT,
     ]
     if recipe.start_from:
         parent = read_morphology_card(recipe.start_from)
@@ -77,3 +76,10 @@ def draft_card(stars: Sequence[LabelledStar], recipe: Recipe, settings: dict[str
         scores={},
         limits=LIMITS,
     )
+
+
+def _mix(stars: Sequence[LabelledStar]) -> str:
+    weights: Counter[str] = Counter()
+    for star, chance in zip(stars, draw_chances(stars), strict=True):
+        weights[star.label] += chance * mix_weight(star.label, star.period_days)
+    return ", ".join(f"{label} {weight / weights.total():.1%}" for label, weight in weights.most_common())

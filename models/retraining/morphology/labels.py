@@ -18,10 +18,10 @@ from rochelobe.filters.search.periods import search_periods
 from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.light_curve import LightCurve
 
-SIMULATED_WEIGHT = 0.015  # against one trusted star
-KERNEL_SHARPNESS = 0.08
+SIMULATED_WEIGHT = 0.01  # against one trusted star
+KERNEL_SHARPNESS = 0.04
 KERNEL_CENTRES = 200
-INVERSE_PENALTY = 25.0
+INVERSE_PENALTY = 80.0
 FOLDS = 10
 PROFILE_PHASES = np.linspace(-0.25, 0.25, 201)
 SHOULDER_PHASE = 0.13

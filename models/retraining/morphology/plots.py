@@ -12,8 +12,7 @@ from numpy.random import Generator
 from rich.progress import Progress
 
 from rochelobe.filters.search.series import prepare
-from rochelobe.models.retraining.morphology import views
-from rochelobe.models.retraining.morphology.examples import draw_probabilities
+from rochelobe.models.retraining.morphology.examples import draw_chances, mix_weight
 from rochelobe.models.retraining.morphology.scores import VIEWERS, Viewer, discovery_figures, outcomes, validation_stars
 from rochelobe.models.retraining.morphology.stars import LabelledStar
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
@@ -53,7 +52,7 @@ def plot_morphology(
 
 def _first(viewer: Viewer, epochs: int, rng: Generator, curve: LightCurve) -> LightCurve:
     view = viewer(rng, curve)
-    return views.select(view, np.argsort(view.mjd, kind="stable")[:epochs])
+    return view.select(np.argsort(view.mjd, kind="stable")[:epochs])
 
 
 def _growth_figures(steps: list[pd.DataFrame]) -> pd.DataFrame:
@@ -85,7 +84,8 @@ def _epochs_figure(table: pd.DataFrame) -> Figure:
 
 def _reliability_figure(steps: list[pd.DataFrame], stars: Sequence[LabelledStar]) -> Figure:
     """A probability depends on the mix of stars, so it is shown for the one of training and for the given one."""
-    table = pd.concat(step.assign(weight=draw_probabilities(stars)) for step in steps).query("searchable")
+    weights = draw_chances(stars) * [mix_weight(star.label, star.period_days) for star in stars]
+    table = pd.concat(step.assign(weight=weights) for step in steps).query("searchable")
     said = np.array([1 - verdict.probabilities["not_eclipsing"] for verdict in table.verdict])
     bins = np.digitize(said, RELIABILITY_EDGES)
     figure = Figure((6, 5), layout="constrained")

@@ -1,7 +1,6 @@
 """How a model does on held-out stars, through the same code as in service."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +11,10 @@ from rich.progress import Progress
 from rochelobe.filters.gate import why_not_searchable
 from rochelobe.models.morphology.classify import classify_light_curves
 from rochelobe.models.retraining.morphology import views
-from rochelobe.models.retraining.morphology.examples import MAX_PERIOD_DAYS, is_exact, observe_by, simulated_rows
+from rochelobe.models.retraining.morphology.examples import is_exact
+from rochelobe.models.retraining.morphology.simulated import REFERENCE_YEARS, reference_sky
 from rochelobe.models.retraining.morphology.stars import LOOK_ALIKES, LabelledStar
-from rochelobe.models.simulation.binaries import library_binary
-from rochelobe.models.simulation.cadences import RUBIN, YEAR_DAYS
-from rochelobe.models.simulation.impostors import IMPOSTOR_KINDS, draw_impostor
+from rochelobe.models.simulation.cadences import RUBIN
 from rochelobe.schemas.arrays import Texts
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
@@ -28,7 +26,8 @@ VIEWERS: dict[str, Viewer] = {
     "sparse": views.sparse_view,
     "alerts": lambda rng, curve: views.messy_alerts(rng, views.sparse_view(rng, curve)),
 }
-RUBIN_YEARS = 2
+REFERENCE_STARS = 600
+SURE_PERIOD = 0.9
 FALSE_TAG_COST = 3  # against one binary tagged with its exact period
 
 
@@ -61,8 +60,9 @@ def outcomes(stars: Sequence[LabelledStar], viewer: Viewer, model: Path | None) 
             "searchable": [why_not_searchable(curve) is None for curve in curves],
             "said": [verdict.label for verdict in verdicts],
             "tagged": [verdict.label in MORPHOLOGIES for verdict in verdicts],
-            "has_orbit": orbit_days < MAX_PERIOD_DAYS,
+            "has_orbit": np.isfinite(orbit_days),
             "exact": is_exact(found_days, orbit_days, span_days),
+            "sure": [(verdict.period_probability or 0) >= SURE_PERIOD for verdict in verdicts],
             "curve": pd.Series(curves, dtype=object),
             "verdict": pd.Series(verdicts, dtype=object),
         }
@@ -73,6 +73,9 @@ def discovery_figures(table: pd.DataFrame) -> dict[str, float]:
     """Figures with no stars behind them are left out."""
     shares = {
         "period exact": table.exact[table.has_orbit],
+        f"period exact, of tags with a period probability of {SURE_PERIOD}": table.exact[
+            table.has_orbit & table.tagged & table.sure
+        ],
         "recall": table.tagged[table.binary],
         "precision": table.binary[table.tagged & (table.binary | table.impostor)] if table.binary.any() else None,
         "tags on impostors": table.tagged[table.impostor],
@@ -97,38 +100,33 @@ def scores_by_survey(stars: Sequence[LabelledStar], model: Path, progress: Progr
         table = outcomes(stars, viewer, model).query("searchable")
         scores[f"all, {name}"] = discovery_figures(table)
         scores |= {f"{survey}, {name}": discovery_figures(rows) for survey, rows in table.groupby("survey")}
-    table = outcomes(simulated_rubin_stars(len(stars)), lambda _, curve: curve, model)
+    table = outcomes(reference_sky(min(2 * len(stars), REFERENCE_STARS), RUBIN), _whole, model)
     tags = table[table.binary & table.tagged]
     shapes = morphology_figures(tags.said.to_numpy(), tags.morphology.to_numpy()) if len(tags) else {}
-    return scores | {f"simulated, {RUBIN_YEARS} years in six bands as Rubin": shapes | discovery_figures(table)}
-
-
-def simulated_rubin_stars(most_binaries: int) -> list[LabelledStar]:
-    """The library's held-out systems, and as many impostors."""
-    rng = np.random.default_rng(0)
-    stars = [library_binary(rng, row, r_mag=19) for row in simulated_rows(held_out=True)[:most_binaries]]
-    stars += [draw_impostor(rng, kind, 19) for kind in rng.choice(IMPOSTOR_KINDS, len(stars))]
-    return [
-        LabelledStar(
-            curve=replace(observe_by(rng, star, RUBIN, RUBIN_YEARS * YEAR_DAYS), object_id=str(number)),
-            label=star.label,
-            morphology=star.label if star.label in MORPHOLOGIES else None,
-            period_days=star.period_days,
-            period_trusted=True,
-            survey="simulated",
-            held_out=True,
-        )
-        for number, star in enumerate(stars)
-    ]
+    return scores | {f"simulated, {REFERENCE_YEARS} years in six bands as Rubin": shapes | discovery_figures(table)}
 
 
 def promotion_score(stars: Sequence[LabelledStar], model: Path) -> float:
+    """The mean merit on the held-out stars and on the reference sky, which counts for at least half.
+
+    A user's held-out stars may be few, and may lack trusted morphologies or whole kinds of impostor.
+    """
+    held_out = validation_stars(stars)
+    own = _merit(pd.concat(outcomes(held_out, viewer, model) for viewer in VIEWERS.values()))
+    share = min(0.5, len(held_out) / (len(held_out) + REFERENCE_STARS))
+    return share * own + (1 - share) * _merit(outcomes(reference_sky(REFERENCE_STARS), _whole, model))
+
+
+def _merit(table: pd.DataFrame) -> float:
     """The share of binaries tagged rightly, less `FALSE_TAG_COST` times the share of impostors tagged.
 
     A right tag has the exact period and the trusted morphology, where those are known.
     """
-    table = pd.concat(outcomes(validation_stars(stars), viewer, model) for viewer in VIEWERS.values())
     right = (
         table.tagged & (table.exact | ~table.has_orbit) & ((table.said == table.morphology) | (table.morphology == ""))
     )
     return float(right[table.binary].mean() - FALSE_TAG_COST * table.tagged[table.impostor].mean())
+
+
+def _whole(_: Generator, curve: LightCurve) -> LightCurve:
+    return curve

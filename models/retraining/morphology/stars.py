@@ -16,15 +16,34 @@ from rochelobe.schemas.verdicts import Unusable
 
 BINARY_LABELS = (*MORPHOLOGIES, "eclipsing_other")
 LOOK_ALIKES = ("rotational", "ellipsoidal")  # catalogues hide real binaries under these labels
+PULSATORS = ("rrab", "rrc", "rrd", "rr_lyrae", "dsct", "delta_scuti", "cepheid", "lpv", "mira")
+OTHER_LABELS = (
+    *PULSATORS,
+    *LOOK_ALIKES,
+    *(
+        "agn",
+        "qso",
+        "sn",
+        "supernova",
+        "cv",
+        "nova",
+        "yso",
+        "white_dwarf",
+        "pceb",
+        "constant",
+        "other",
+        "not_eclipsing",
+    ),
+)
 VALIDATION_SHARE = 0.12
-KEYWORDS = ["label", "literature_label", "period_origin", "split"]
+KEYWORDS = ["label", "literature_label", "label_scheme", "period_origin", "split"]
 COLUMNS = ["object_id", "period_days", "survey", "star_group", *KEYWORDS]
 
 
 @dataclass(frozen=True, slots=True)
 class LabelledStar:
     curve: LightCurve
-    label: str  # one of `BINARY_LABELS`, or the name of any other class
+    label: str  # one of `BINARY_LABELS`, or of `OTHER_LABELS`
     morphology: str | None  # where it can be trusted
     period_days: float | None
     period_trusted: bool
@@ -91,8 +110,8 @@ def _read_labels(path: Path) -> pd.DataFrame:
     table = table.drop(columns="period_days").apply(texts).assign(period_days=period_days)
     table[KEYWORDS] = table[KEYWORDS].apply(lambda column: column.str.lower().str.replace(r"[- ]", "_", regex=True))
     table = table.mask(table == "").dropna(subset=["object_id", "label"])
-    _refuse_unknown_binaries(path, table)
-    own_morphology = table.label.where(table.label.isin(MORPHOLOGIES))
+    _refuse_unknown_labels(path, table)
+    own_morphology = table.label.where(table.label.isin(MORPHOLOGIES) & (table.label_scheme != "shape"))
     return table.assign(
         morphology=table.literature_label if "literature_label" in frame else own_morphology,
         period_origin=table.period_origin.fillna("catalogue"),
@@ -101,10 +120,11 @@ def _read_labels(path: Path) -> pd.DataFrame:
     )
 
 
-def _refuse_unknown_binaries(path: Path, table: pd.DataFrame) -> None:
-    """Any unknown label means "not eclipsing", so a binary under another spelling would teach the opposite."""
-    pattern = r"e[abwcd]?(?:$|/)|esd|ecl|algol|.*(?:detached|contact)"
-    doubtful = table.label[table.label.str.match(pattern) & ~table.label.isin(BINARY_LABELS)]
-    doubtful = pd.concat([doubtful, table.literature_label[~table.literature_label.isin(MORPHOLOGIES)].dropna()])
-    if len(doubtful):
-        raise RochelobeError(f"{path} has the label {doubtful.iloc[0]!r}; binaries must be {', '.join(BINARY_LABELS)}")
+def _refuse_unknown_labels(path: Path, table: pd.DataFrame) -> None:
+    """A binary under another name must not be trained as a star that does not eclipse."""
+    for column, known in (("label", (*BINARY_LABELS, *OTHER_LABELS)), ("literature_label", MORPHOLOGIES)):
+        if len(unknown := table[column][~table[column].isin(known)].dropna()):
+            raise RochelobeError(
+                f"{path} has the unknown {column} {unknown.iloc[0]!r}: binaries must be {', '.join(BINARY_LABELS)}; "
+                f"other stars, {', '.join(OTHER_LABELS)}"
+            )

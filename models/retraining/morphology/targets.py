@@ -1,4 +1,4 @@
-"""The class probabilities that each real star is trained towards."""
+"""The morphology that each real binary is trained towards."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,15 +7,17 @@ import numpy as np
 from numpy.random import Generator
 from rich.progress import Progress
 
-from rochelobe.models.retraining.morphology.examples import ONE_HOT, observe_by, simulated_rows
 from rochelobe.models.retraining.morphology.labels import FOLDS, cross_validate, fit_teacher, shape_of
 from rochelobe.models.retraining.morphology.scores import morphology_figures
+from rochelobe.models.retraining.morphology.simulated import observe_by
 from rochelobe.models.retraining.morphology.stars import LabelledStar
-from rochelobe.models.simulation.binaries import library_binary
+from rochelobe.models.simulation.binaries import draw_binary
 from rochelobe.models.simulation.cadences import ZTF
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
+ONE_HOT = dict(zip(MORPHOLOGIES, np.eye(len(MORPHOLOGIES)), strict=True))
+MIN_SIMULATED_DEPTH_MAG = 0.2
 SIMULATED_SPAN_DAYS = 1200
 SIMULATED_PER_BINARY = 5
 MAX_SIMULATED = 1500
@@ -23,12 +25,11 @@ MIN_SIMULATED = 60
 TRUST = 0.5  # in a trusted label, against the teacher's reading of the same star
 
 
-def class_targets(
+def morphology_targets(
     rng: Generator, stars: Sequence[LabelledStar], progress: Progress
 ) -> tuple[dict[str, Floats], dict[str, dict[str, float]]]:
     """Targets by object, and the teacher's cross-validated scores. A binary of unknown shape gets no target."""
-    targets = {star.curve.object_id: ONE_HOT["not_eclipsing"] for star in stars if not star.is_binary}
-    targets |= {star.curve.object_id: ONE_HOT[star.morphology] for star in stars if star.morphology}
+    targets = {star.curve.object_id: ONE_HOT[star.morphology] for star in stars if star.morphology}
     binaries = [star for star in stars if star.is_binary and star.period_days]
     shaped = [
         (star, shape)
@@ -46,9 +47,8 @@ def class_targets(
     simulated = np.arange(len(training_set)) >= len(real)
     readings = fit_teacher(shapes, classes, simulated).probabilities([shape for _, shape in shaped])
     for (star, _), reading in zip(shaped, readings, strict=True):
-        target = np.append(reading, 0)
         targets[star.curve.object_id] = (
-            TRUST * ONE_HOT[star.morphology] + (1 - TRUST) * target if star.morphology else target
+            TRUST * ONE_HOT[star.morphology] + (1 - TRUST) * reading if star.morphology else reading
         )
     if len(real) < FOLDS:
         return targets, {}
@@ -59,8 +59,8 @@ def class_targets(
 
 def _simulated_shapes(rng: Generator, count: int) -> list[tuple[str, Floats]]:
     shapes = []
-    for row in rng.permutation(simulated_rows(held_out=False))[:count]:
-        star = library_binary(rng, row, r_mag=16)
+    for number in range(count):
+        star = draw_binary(rng, MORPHOLOGIES[number % len(MORPHOLOGIES)], 16, min_depth_mag=MIN_SIMULATED_DEPTH_MAG)
         curve = replace(observe_by(rng, star, ZTF, SIMULATED_SPAN_DAYS), period_days=star.period_days)
         if (shape := shape_of(curve)) is not None:
             shapes.append((star.label, shape))

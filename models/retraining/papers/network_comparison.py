@@ -18,7 +18,7 @@ from rochelobe.models.retraining.morphology.networks import NETWORKS
 from rochelobe.models.retraining.morphology.scores import morphology_figures
 from rochelobe.models.retraining.morphology.stars import LabelledStar
 from rochelobe.models.retraining.morphology.training import prepare_training_set, train_classifier
-from rochelobe.models.retraining.release import refuse_used_folder
+from rochelobe.models.retraining.morphology.unfinished import Unfinished
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -32,10 +32,11 @@ def compare_networks(
     stars: Sequence[LabelledStar], trials: dict[str, Trial], folder: Path, recipe: Recipe, progress: Progress
 ) -> pd.DataFrame:
     """Writes a model folder for each network inside `folder`. The last row is the shipped model."""
-    refuse_used_folder(folder)
-    training_set = prepare_training_set(stars, recipe, progress)
+    work = Unfinished.inside(folder, stars, recipe)
+    training_set = prepare_training_set(stars, recipe, work, progress)
     for network in NETWORKS:
         train_classifier(training_set, folder / network, replace(recipe, network=network), progress)
+    work.discard()
     models: dict[str, Path | None] = {network: folder / network for network in NETWORKS} | {"shipped": None}
     table = pd.DataFrame({name: _figures(model, trials) for name, model in models.items()}).T
     table.to_csv(folder / "comparison.csv", index_label="network")

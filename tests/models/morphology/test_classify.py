@@ -89,7 +89,7 @@ def test_a_given_period_does_not_make_a_binary_of_noise():
     verdicts = classify_light_curves(
         [replace(c, period_days=days) for c, days in zip(noise, periods_days, strict=True)]
     )
-    assert sum(verdict.label in MORPHOLOGIES for verdict in verdicts) <= 2
+    assert sum(verdict.label in MORPHOLOGIES for verdict in verdicts) == 0
 
 
 def test_one_dimming_in_a_well_watched_night_gives_no_period():
@@ -109,7 +109,7 @@ def test_a_rounded_short_period_is_found_over_twenty_years():
 def test_a_given_period_is_refined_and_a_wrong_one_gives_no_tag():
     curve = observed(DETACHED, 3.21734)
     assert classify(replace(curve, period_days=3.217)).period_days == pytest.approx(3.21734, abs=3e-5)
-    assert classify(replace(curve, period_days=2.5)).label not in MORPHOLOGIES
+    assert classify(replace(curve, period_days=2.5)).label == "undecided"
 
 
 @given(st.sampled_from(BINARIES), st.integers(0, 1000))
@@ -186,7 +186,7 @@ def test_a_huge_curve_and_a_span_of_centuries():
 @pytest.mark.parametrize(
     ("name", "old", "new", "words"),
     [
-        (CARD_FILE, b'"features_version": ', b'"features_version": 9', "retrain"),
+        (CARD_FILE, b'"features_version": ', b'"features_version": 9', "rochelobe retrain morphology"),
         (CARD_FILE, b'"tag_above"', b'"tag_over"', "lacks the settings tag_above"),
         ("ranker.tflite", b"TFL3", b"????", "cannot load the network ranker"),
     ],

@@ -1,6 +1,7 @@
 """The retraining commands, run as a user would on a small set of their own curves."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from rochelobe.broker.cli import app
 from rochelobe.models.card import SHIPPED_MODELS, read_card
 from rochelobe.models.morphology.classify import classify_light_curves, load_model
 from rochelobe.models.morphology.features import FOLD_BINS
+from rochelobe.models.morphology.model import CLASSIFIER_FILE, RANKER_FILE
+from rochelobe.models.networks import load_keras, save_network
+from rochelobe.models.retraining.morphology import scores, training
 from rochelobe.models.retraining.morphology.networks import NETWORKS, build_classifier
 from rochelobe.models.retraining.morphology.stars import is_held_out, read_stars
 from rochelobe.schemas.errors import RochelobeError
@@ -61,11 +65,22 @@ def test_the_model_has_a_card_and_names_itself_in_verdicts(weak_model):
     assert verdict.model_version == card.version != load_model(None).card.version
 
 
-def test_the_same_seed_gives_the_same_weights(tables, weak_model, tmp_path):
-    retrain("morphology", *tables, "--out", tmp_path, *QUICK, "--seed", 3)
-    first, second = load_model(weak_model), load_model(tmp_path)
-    for network in ("ranker", "classifier"):
-        np.testing.assert_equal(getattr(first, network).get_weights(), getattr(second, network).get_weights())
+def test_a_stopped_run_goes_on_and_gives_the_same_weights(tables, weak_model, tmp_path, monkeypatch):
+    def stop(*_):
+        raise RochelobeError("stopped")
+
+    command = ("morphology", *tables, "--out", tmp_path, *QUICK, "--seed", 3)
+    with monkeypatch.context() as patch, pytest.raises(RochelobeError, match="stopped"):
+        patch.setattr(training, "build_classifier", stop)
+        retrain(*command)
+    with pytest.raises(RochelobeError, match="not empty"):
+        retrain(*command[:-1], 4)
+    monkeypatch.setattr(training, "draw_examples", stop)
+    monkeypatch.setattr(training, "build_ranker", stop)
+    retrain(*command)
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in weak_model.iterdir()}
+    for name in (RANKER_FILE, CLASSIFIER_FILE):
+        np.testing.assert_equal(load_keras(weak_model / name).get_weights(), load_keras(tmp_path / name).get_weights())
 
 
 def test_fine_tuning_keeps_what_the_shipped_model_knows(tables, tmp_path):
@@ -74,7 +89,33 @@ def test_fine_tuning_keeps_what_the_shipped_model_knows(tables, tmp_path):
     assert f"fine-tuned from {load_model(None).card.version}" in read_card(tmp_path, "morphology").data
 
 
-def test_promotion_refuses_the_worse_model_and_takes_the_better(tables, weak_model, tmp_path):
+@pytest.fixture
+def small_sky(monkeypatch):
+    monkeypatch.setattr(scores, "REFERENCE_STARS", 80)
+
+
+def test_promotion_sees_confused_morphologies_though_no_star_has_a_trusted_one(tables, tmp_path, small_sky):
+    confused = shutil.copytree(SHIPPED_MODELS / "morphology", tmp_path / "confused")
+    network = load_keras(confused / CLASSIFIER_FILE)
+    for member in (layer for layer in network.layers if layer.name.startswith("member")):
+        member.layers[-1].set_weights([weights[..., [1, 0, 2, 3]] for weights in member.layers[-1].get_weights()])
+    save_network(network, confused / CLASSIFIER_FILE)
+    pd.read_csv(tables[2]).assign(literature_label="").to_csv(tmp_path / "labels.csv", index=False)
+    with pytest.raises(RochelobeError, match="not promoted"):
+        retrain("promote-morphology", confused, *tables[:2], tmp_path / "labels.csv", "--serving", tmp_path / "serving")
+
+
+def test_promotion_replaces_a_model_of_older_features_and_keeps_it(tables, tmp_path, small_sky):
+    old_card = Path(__file__).parents[2] / "releases/0.1.0/morphology_card.json"
+    (serving := tmp_path / "serving").mkdir()
+    shutil.copy(old_card, serving / "card.json")
+    kept = tmp_path / f"serving.{read_card(serving, 'morphology').version}"
+    retrain("promote-morphology", SHIPPED_MODELS / "morphology", *tables, "--serving", serving)
+    assert load_model(serving).card.version == load_model(None).card.version
+    assert (kept / "card.json").read_bytes() == old_card.read_bytes()
+
+
+def test_promotion_refuses_the_worse_model_and_takes_the_better(tables, weak_model, tmp_path, small_sky):
     serving = tmp_path / "serving"
     with pytest.raises(RochelobeError, match="not promoted"):
         retrain("promote-morphology", weak_model, *tables, "--serving", serving)
@@ -128,6 +169,8 @@ def test_test_rows_are_never_read_for_training(tables, tmp_path):
     [
         ("object_id,kind\nstar0,detached\n", "object_id and label"),
         ("object_id,label\nstar0,EW\n", "binaries must be detached"),
+        ("object_id,label\nstar0,W UMa\n", "unknown label 'w_uma'"),
+        ("object_id,label\nstar0,EA:\n", "unknown label 'ea:'"),
         ("object_id,label\nstar0,overcontact\n", "binaries must be detached"),
         ("object_id,label\nstar0,detached\nstar0,rrab\n", "more than once"),
         ("object_id,label,period_days\nstar0,detached,soon\n", "line 2: period_days"),

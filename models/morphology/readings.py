@@ -1,0 +1,49 @@
+"""Other ways to read a curve than the plain one, and when their verdict replaces its verdict."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rochelobe.filters.search.levels import with_hidden_sources
+from rochelobe.filters.search.periods import Search
+from rochelobe.filters.search.quiescence import outburst_epochs
+from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
+from rochelobe.schemas.verdicts import MorphologyVerdict
+
+CV_PERIOD_RANGE_DAYS = (0.01, 0.7)
+UNEXPLAINED_SHARE = 0.5  # of the variance
+MIN_OUTBURST_EPOCHS = 3
+SHORTEST_TWINS_DAYS = 0.2  # two like stars do not fit into a shorter orbit
+
+
+def second_reading(curve: LightCurve, search: Search | str, plain: MorphologyVerdict) -> LightCurve | None:
+    """The curve as a CV's, or as that of two sources of photometry, if either is worth a second search."""
+    if isinstance(search, str):
+        return None
+    if curve.is_cv:
+        shortest, longest = curve.period_range_days or CV_PERIOD_RANGE_DAYS
+        shortest, longest = max(shortest, CV_PERIOD_RANGE_DAYS[0]), min(longest, CV_PERIOD_RANGE_DAYS[1])
+        if shortest < longest and (curve.period_days or 0) < longest:
+            return replace(curve, period_range_days=(shortest, longest))
+    elif plain.label not in MORPHOLOGIES and search.variances_left.min() > UNEXPLAINED_SHARE * search.variance:
+        return with_hidden_sources(curve)
+    return None
+
+
+def preferred(curve: LightCurve, plain: MorphologyVerdict, second: MorphologyVerdict) -> MorphologyVerdict:
+    """A tag stands unless the curve itself speaks for a CV: a spectrum may be another star's, or misread."""
+    if plain.label in MORPHOLOGIES:
+        return second if second.label in MORPHOLOGIES and _looks_like_a_cv(curve, plain, second) else plain
+    is_hopeful = second.probabilities.get("not_eclipsing", 1) < min(0.5, plain.probabilities["not_eclipsing"])
+    return second if second.label in MORPHOLOGIES or is_hopeful else plain
+
+
+def _looks_like_a_cv(curve: LightCurve, plain: MorphologyVerdict, as_cv: MorphologyVerdict) -> bool:
+    assert plain.period_days is not None and as_cv.period_days is not None
+    is_same, is_double = np.isclose(plain.period_days / as_cv.period_days, [1, 2], rtol=1e-3)
+    return bool(
+        outburst_epochs(curve) >= MIN_OUTBURST_EPOCHS
+        or (is_same and plain.secondary_phase is None)
+        or (is_double and plain.period_days < SHORTEST_TWINS_DAYS and plain.minima_are_alike)
+    )

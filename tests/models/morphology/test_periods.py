@@ -1,0 +1,109 @@
+"""Which orbits are found, how sure a verdict is of its period, and what it says when it is not."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rochelobe.models import classify_light_curves
+from rochelobe.schemas.errors import RochelobeError
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
+from tests.support.light_curves import (
+    ALGOL,
+    CONTACT,
+    DETACHED,
+    ECCENTRIC,
+    REFLECTING,
+    coloured,
+    dimmed,
+    drift_turns,
+    eclipses,
+    observed,
+    rr_lyrae,
+    watched,
+)
+
+
+def is_tagged_at(period_days, curve, **options):
+    [verdict] = classify_light_curves(curve, **options)
+    return verdict.label in MORPHOLOGIES and drift_turns(verdict.period_days, period_days, curve) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("shape", "period_days"),
+    [(ALGOL, 0.0433), (DETACHED, 0.0781), (REFLECTING, 0.0917), (ECCENTRIC, 143.7), (DETACHED, 911.0)],
+)
+def test_orbits_from_an_hour_to_years(shape, period_days):
+    assert is_tagged_at(period_days, observed(shape, period_days, epochs=600, span_days=5000))
+
+
+@pytest.mark.parametrize(("shape", "period_days", "span_days"), [(CONTACT, 0.3577, 3), (DETACHED, 2.217, 13)])
+def test_a_few_days_without_a_gap(shape, period_days, span_days):
+    assert is_tagged_at(period_days, watched(shape, period_days, span_days))
+
+
+@pytest.mark.parametrize("mag", [-0.4, 0.1, 0.9])
+@pytest.mark.parametrize(("shape", "period_days"), [(DETACHED, 3.217), (CONTACT, 0.3577)])
+def test_a_new_zero_point_leaves_the_tag(shape, period_days, mag):
+    curve = observed(shape, period_days, epochs=250)
+    for since in (125, 225, 246):
+        assert is_tagged_at(period_days, dimmed(curve, mag * (np.arange(250) >= since)))
+
+
+def test_two_surveys_under_one_band_name():
+    curve = observed(DETACHED, 3.217, epochs=400)
+    assert is_tagged_at(3.217, dimmed(curve, 0.9 * (np.arange(400) % 2)))
+
+
+def test_a_range_is_kept_to_and_invents_nothing():
+    curve = observed(DETACHED, 3.217, epochs=250)
+    assert is_tagged_at(3.217, curve, period_range_days=(3, 4))
+    assert is_tagged_at(0.0213, observed(ALGOL, 0.0213, epochs=400), period_range_days=(0.015, 0.03))
+    for verdict in classify_light_curves([curve, observed(rr_lyrae, 0.5612)], period_range_days=(0.7, 1.3)):
+        assert verdict.label not in MORPHOLOGIES
+
+
+@pytest.mark.parametrize("days", [(2, 1), (1, 1), (0, 1), (-1, 5), (1, np.inf), (np.nan, 1)])
+def test_a_senseless_range_is_refused(days):
+    with pytest.raises(RochelobeError, match="give the shorter first"):
+        classify_light_curves(observed(DETACHED, 3.217), period_range_days=days)
+
+
+def test_period_probabilities_are_near_the_share_of_right_periods():
+    periods_days = np.geomspace(0.8, 8, 150)
+    curves = [observed(DETACHED, days, epochs=40 + seed // 2, seed=seed) for seed, days in enumerate(periods_days)]
+    said, right = [], []
+    for verdict, days, curve in zip(classify_light_curves(curves), periods_days, curves, strict=True):
+        if verdict.period_probability is not None:
+            shares = [verdict.period_probability, *verdict.rival_period_probabilities]
+            assert len(shares) == 1 + len(verdict.rival_periods_days)
+            assert shares == sorted(shares, reverse=True)
+            assert sum(shares) < 1.001
+            said.append(shares[0])
+            right.append(drift_turns(verdict.period_days, days, curve) < 0.25)
+    said, right = np.array(said), np.array(right)
+    assert right[said > 0.9].mean() > 0.9
+    assert right[said < 0.3].mean() < 0.5
+
+
+def test_a_blue_amplitude_speaks_for_pulsation_only_in_named_bands():
+    wave = observed(eclipses(0, 0, 1, wave=0.15), 0.66, epochs=100, noise=0.03)
+    grey, blue = wave, coloured(wave, 0.5)
+    unnamed = replace(blue, band=np.char.add("camera ", blue.band))
+    grey, blue, unnamed = (v.probabilities["not_eclipsing"] for v in classify_light_curves([grey, blue, unnamed]))
+    assert blue > max(0.8, unnamed, grey + 0.3)
+
+
+@pytest.mark.parametrize(("shape", "period_days"), [(DETACHED, 3.217), (DETACHED, 0.517), (CONTACT, 0.3577)])
+def test_a_wrong_cv_spectrum_leaves_a_good_tag_as_it_is(shape, period_days):
+    curve = observed(shape, period_days, epochs=250)
+    plain, as_cv = classify_light_curves([curve, replace(curve, is_cv=True)])
+    assert plain.label in MORPHOLOGIES
+    assert as_cv == plain
+
+
+def test_no_reason_tells_a_finished_curve_to_wait():
+    curves = [observed(DETACHED, 3.217, epochs=10 + 2 * seed, noise=0.05, seed=seed) for seed in range(40)]
+    reasons = {verdict.reason for verdict in classify_light_curves(curves) if verdict.reason}
+    assert len(reasons) > 10
+    assert not [reason for reason in reasons if "wait" in reason]
