@@ -14,6 +14,7 @@ from rochelobe.schemas.avro import container
 from rochelobe.schemas.avro.writing import own_writer
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.measures import KnownStar
+from rochelobe.schemas.rows import as_row
 from rochelobe.schemas.tag_kinds import CV, ECLIPSING_CV, MORPHOLOGY, OUTBURST
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, OutburstVerdict
 
@@ -69,7 +70,7 @@ _KIND_OF = {MorphologyVerdict: MORPHOLOGY, CvVerdict: CV, EclipsingCv: ECLIPSING
 
 
 def tag_fields(verdict: Verdict, revision: int, cause: Cause) -> dict[str, Any]:
-    fields = asdict(verdict)
+    fields = as_row(verdict)  # type: ignore[arg-type]
     tag_id = f"{_KIND_OF[type(verdict)].name}/{verdict.survey or ''}/{identity_of(fields)}/{revision}"
     return {"format_version": FORMAT_VERSION, "tag_id": tag_id, "revision": revision} | asdict(cause) | fields
 

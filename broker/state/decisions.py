@@ -62,11 +62,14 @@ class Decision:
     @classmethod
     def from_bytes(cls, data: bytes | None) -> "Decision":
         if data is None:
-            return cls()
+            return _NONE
         version, *values = json.loads(data)
         if version > FORMAT_VERSION:
             raise RochelobeError(f"Redis holds a decision of format {version}, from a newer release: upgrade")
         return cls(*values)
+
+
+_NONE = Decision()
 
 
 def epochs_until_search(history: History, decision: Decision, growth: float) -> int:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from more_itertools import chunked
+import numpy as np
+from more_itertools import chunked, partition
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config
@@ -15,6 +16,7 @@ from rochelobe.broker.stream.tagging import Tagger
 from rochelobe.filters import gate
 from rochelobe.models import classify_light_curves, classify_spectra
 from rochelobe.models.cv.outbursts import screen
+from rochelobe.models.cv.outbursts.classify import classify_outbursts
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.astro.positions import direction
 from rochelobe.schemas.history import History, merge
@@ -25,6 +27,8 @@ from rochelobe.schemas.verdicts import MorphologyVerdict, OutburstVerdict
 
 _EPOCHS_AT_ONCE = 1_000_000  # were every history full; a search holds some 100 bytes for each
 
+_Seen = tuple[Key, bytes, bool]  # a star, its history, and whether it has a CV's spectrum
+
 
 class Judge:
     """Each method can be repeated without harm, and returns the entries as they stand on disk."""
@@ -34,6 +38,7 @@ class Judge:
         self.sky = SkyIndex(store, config.worker.expiry_days)
         self._config = config
         self._store = store
+        self._just_judged: dict[_Seen, MorphologyVerdict] = {}  # spares a star's outbursts a second search
         self._stars_at_once = _EPOCHS_AT_ONCE // config.worker.max_epochs
 
     def merge(self, histories: Mapping[Key, Sequence[History]]) -> list[Entry]:
@@ -58,11 +63,22 @@ class Judge:
         self, stars: Sequence[Entry], causes: Mapping[Key, Cause], is_due: Callable[[Entry], bool]
     ) -> list[Entry]:
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
-            due = (star for star in entries if _has_enough(star) and is_due(star))
-            parts = chunked(((star, curve) for star in due if (curve := _curve_to_judge(star))), self._stars_at_once)
-            return {key: change for part in parts for key, change in self._search(part, causes).items()}
+            changes: dict[Key, Change] = {}
+            for part in chunked((star for star in entries if _has_enough(star) and is_due(star)), self._stars_at_once):
+                if due := self._worth_judging(part):
+                    changes |= self._search(due, causes)
+            return changes
 
         return self._store.update(stars, DECISION, propose)
+
+    def _worth_judging(self, stars: Sequence[Entry]) -> list[tuple[Entry, LightCurve]]:
+        """A star that is too short for a period leaves no decision, unless its outbursts make it a candidate."""
+        curves = [(star, curve) for star in stars if (curve := star.curve)]
+        short, others = map(list, partition(lambda pair: pair[0].is_permanent or _is_long(pair[1]), curves))
+        found = classify_outbursts([curve for _, curve in short], self._config.models.outbursts) if short else []
+        return others + [
+            pair for pair, fields in zip(short, found, strict=True) if fields["cv_label"] == "cv_candidate"
+        ]
 
     def _search(self, due: Sequence[tuple[Entry, LightCurve]], causes: Mapping[Key, Cause]) -> dict[Key, Change]:
         stars = [star for star, _ in due]
@@ -74,6 +90,8 @@ class Judge:
             assert star.history
             decision = after_search(star.decision, star.history, verdict, is_cv[star.key])
             changes[star.key] = self.tagger.change(star, decision, verdict, causes[star.key])
+            if decision.has_outbursts:
+                self._just_judged[star.key, star.fields[HISTORY], decision.as_cv] = verdict
         changed = (Entry(star.key, star.fields | changes[star.key]) for star in stars if not star.is_permanent)
         placed |= self.sky.place([star for star in changed if star.is_permanent])
         return {key: change | placed.get(key, {}) for key, change in changes.items()}
@@ -81,6 +99,7 @@ class Judge:
     def decide_outbursts(self, decided: Iterable[Entry], causes: Mapping[Key, Cause], everything: bool) -> list[Entry]:
         """For the few stars whose outbursts have looked like a CV's. A candidate is judged at every new epoch."""
         watched = {e.key._replace(kind=OUTBURSTS): e.key for e in decided if e.decision.has_outbursts}
+        verdicts, self._just_judged = self._just_judged, {}
 
         def is_due(entry: Entry, history: History, as_cv: bool) -> bool:
             growth = 0 if entry.decision.label == "cv_candidate" else self._config.worker.search_growth
@@ -90,17 +109,20 @@ class Judge:
             # Read after the entries, so that nothing older than their last revisions can be seen.
             stars = self._store.load([watched[entry.key] for entry in entries])
             is_cv = self.has_cv_spectrum(stars)
-            due = [
-                (entry, star, history, replace(light_curve(history), is_cv=is_cv[star.key]))
+            due = {
+                (star.key, star.fields[HISTORY], is_cv[star.key]): (entry, history)
                 for entry, star in zip(entries, stars, strict=True)
                 if (history := star.history) and is_due(entry, history, is_cv[star.key])
-            ]
+            }
+            curves = {seen: replace(light_curve(due[seen][1]), is_cv=seen[2]) for seen in due.keys() - verdicts.keys()}
+            verdicts.update(zip(curves, self._classify(list(curves.values())), strict=True))
             changes = {}
-            for (entry, star, history, curve), verdict in zip(due, self._classify([c for *_, c in due]), strict=True):
-                decision = after_search(entry.decision, history, verdict, curve.is_cv)
+            for seen, (entry, history) in due.items():
+                key, _, as_cv = seen
+                decision = after_search(entry.decision, history, verdicts[seen], as_cv)
                 decision = replace(decision, undecided_reason=None, is_waiting=False, has_outbursts=False)
-                outbursts = OutburstVerdict.of(verdict, has_cv_spectrum=curve.is_cv)
-                changes[entry.key] = self.tagger.change(entry, decision, outbursts, causes[star.key])
+                outbursts = OutburstVerdict.of(verdicts.pop(seen), has_cv_spectrum=as_cv)
+                changes[entry.key] = self.tagger.change(entry, decision, outbursts, causes[key])
             return changes
 
         parts = chunked(watched, self._stars_at_once)
@@ -147,9 +169,6 @@ def _has_enough(star: Entry) -> bool:
     )
 
 
-def _curve_to_judge(star: Entry) -> LightCurve | None:
-    """Unless it is too short for a period, and shows no outburst."""
-    assert star.history
-    curve = light_curve(star.history)
-    is_long = len(curve) >= gate.MIN_EPOCHS and star.history.n_measurements >= gate.MIN_DETECTIONS
-    return curve if is_long or star.is_permanent or screen.may_have_outbursts(curve) else None
+def _is_long(curve: LightCurve) -> bool:
+    is_seen = np.count_nonzero(~curve.is_limit) >= gate.MIN_DETECTIONS
+    return bool(is_seen and len(curve) >= gate.MIN_EPOCHS and not curve.is_difference)

@@ -13,6 +13,7 @@ from rochelobe.broker.state.entries import DECISION, LAST_TAG, SPECTRUM, Change,
 from rochelobe.filters.cross_match import CrossMatch
 from rochelobe.filters.tag_filters import Tag, TagFilter
 from rochelobe.schemas.errors import RochelobeError
+from rochelobe.schemas.rows import as_row
 from rochelobe.schemas.tag_kinds import TAG_LABELS, WITHDRAWALS
 from rochelobe.schemas.tags import Cause, Verdict, encode_tag, tag_fields
 from rochelobe.schemas.verdicts import MorphologyVerdict, OutburstVerdict
@@ -42,7 +43,7 @@ class Tagger:
         if isinstance(verdict, MorphologyVerdict):
             verdict = replace(verdict, label=standing_label(old, verdict))  # type: ignore[arg-type]
         (verdict,) = self._cross_match.marked([verdict])
-        row = {name: getattr(verdict, name) for name in verdict.__dataclass_fields__}
+        row = as_row(verdict)  # type: ignore[arg-type]
         because, revision, chosen_by = news(old, row), old.revision + 1, old.filters
         if is_judged and self._filters:
             chosen_by = self._chosen_by(
