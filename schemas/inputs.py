@@ -10,6 +10,7 @@ import numpy as np
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectrum import Spectrum
+from rochelobe.schemas.tables.joining import is_archives, joined_curves
 from rochelobe.schemas.verdicts import Unusable
 
 _Observed = TypeVar("_Observed", LightCurve, Spectrum)
@@ -20,15 +21,14 @@ _WORDS = {LightCurve: "star", Spectrum: "spectrum"}
 def objects_in(given: Any, kind: type[_Observed]) -> list[_Observed | Unusable]:
     """In order. A table with no ids is one object, named "star" or "spectrum", and numbered if there are several."""
     word = _WORDS[kind]
-    if _is_one_source(given) or not (
-        isinstance(given, Iterable) or hasattr(given, "stitch")
-    ):  # lightkurve's collections
+    if _is_one_source(given):
         named = [(word, given)]
     elif (sources := list(given)) and all(map(_is_row, sources)):
         named = [(word, sources)]
     else:
         named = [(f"{word} {number}", source) for number, source in enumerate(sources, 1)]
-    objects: list[_Observed | Unusable] = []
+    objects: list[Any] = []
+    from_archive: list[tuple[str, LightCurve]] = []
     for name, source in named:
         for found in _read(name, source, kind is Spectrum):
             if not (
@@ -39,12 +39,17 @@ def objects_in(given: Any, kind: type[_Observed]) -> list[_Observed | Unusable]:
                     "classify_light_curves, spectra to classify_spectra and files of alerts to `rochelobe classify`"
                 )
             objects.append(found)
+            if isinstance(source, str | PathLike) and isinstance(found, LightCurve) and is_archives(found):
+                from_archive.append((str(source), found))
+    if len(named) > 1 and len(from_archive) == len(objects):
+        objects = list(joined_curves(from_archive))
     return objects
 
 
 def _is_one_source(given: object) -> bool:
     is_array = isinstance(given, np.ndarray) and given.dtype != object
-    return is_array or isinstance(given, str | PathLike | Mapping) or hasattr(given, "columns")
+    is_many = isinstance(given, Iterable) or hasattr(given, "stitch")  # lightkurve's collections only take an index
+    return is_array or isinstance(given, str | PathLike | Mapping) or hasattr(given, "columns") or not is_many
 
 
 def _is_row(source: object) -> bool:

@@ -2,21 +2,15 @@
 
 import csv
 import io
-import json
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
-
-import pandas as pd
 
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.tables.headings import Vocabulary
 from rochelobe.schemas.tables.parquet import check_inflation
 from rochelobe.schemas.text import decode_text
-
-ZIP_MAGIC = b"PK\x03\x04"
 
 Row = Mapping[str, Any]
 
@@ -27,46 +21,33 @@ _IDS = ("objectId", "oid", "diaObjectId")
 _BYTES_IN_MEMORY = 20  # for each byte of CSV
 
 
-def read_json(data: bytes) -> Any:
-    """Rows, columns, or one or several objects that hold lists of rows."""
-    try:
-        return json.loads(decode_text(data))
-    except (ValueError, RecursionError) as error:
-        raise UnreadableError(f"the JSON is truncated or damaged, or is not one document: {error}") from error
-
-
 def read_zip(data: bytes) -> Row:
     """ALeRCE's download of one object, with the rows of all its tables."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = [member for member in archive.infolist() if PurePath(member.filename).stem in _ALERCE_PARTS]
-            if not members:
-                raise UnreadableError("it is a spreadsheet or a zip file: save it as CSV, or unpack it")
-            if len({PurePath(member.filename).parent for member in members}) > 1:
-                raise UnreadableError("it holds the downloads of several objects: give each its own zip file")
-            check_inflation(_BYTES_IN_MEMORY * sum(member.file_size for member in members), len(data))
-            texts = [decode_text(archive.read(member)) for member in members]
-        # Unlike DictReader, zip() does not pad a short row to the width of the header.
-        tables = [list(csv.reader(io.StringIO(text, newline=None))) for text in texts]
-        rows = [dict(zip(table[0], cells, strict=False)) for table in tables for cells in table[1:] if cells]
-    except (zipfile.BadZipFile, zlib.error, csv.Error, EOFError, RuntimeError, ValueError) as error:
-        raise UnreadableError(f"the zip file is truncated or damaged: {error}") from error
-    return {"detections": rows}
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = [member for member in archive.infolist() if PurePath(member.filename).stem in _ALERCE_PARTS]
+        if not members:
+            raise UnreadableError("it is a spreadsheet or a zip file: save it as CSV, or unpack it")
+        if len({PurePath(member.filename).parent for member in members}) > 1:
+            raise UnreadableError("it holds the downloads of several objects: give each its own zip file")
+        check_inflation(_BYTES_IN_MEMORY * sum(member.file_size for member in members), len(data))
+        texts = [decode_text(archive.read(member)) for member in members]
+    # Unlike DictReader, zip() does not pad a short row to the width of the header.
+    tables = [list(csv.reader(io.StringIO(text, newline=None))) for text in texts]
+    return {"detections": [dict(zip(table[0], row, strict=False)) for table in tables for row in table[1:] if row]}
 
 
 def is_nested(record: Row) -> bool:
     return any(isinstance(record.get(part), list) for part in _PARTS)
 
 
-def frame_of_records(records: Sequence[Any], vocabulary: Vocabulary) -> pd.DataFrame:
+def columns_of(records: Sequence[Any], vocabulary: Vocabulary) -> dict[Any, Any]:
+    """By heading, with None for one that is not wanted."""
     rows = [row for record in _checked(records) for row in (_rows_within(record) if is_nested(record) else [record])]
     if not rows:
         raise UnreadableError("the table has no rows")
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    # As objects, since a 64-bit id does not survive being a float.
-    return vocabulary.pick(
-        list(map(str, keys)), lambda at: pd.Series([row.get(keys[at]) for row in rows], dtype=object)
-    )
+    wanted = [keys[at] for at in vocabulary.required_positions(list(map(str, keys))).values()]
+    return dict.fromkeys(keys) | {key: [row.get(key) for row in rows] for key in wanted}
 
 
 def _rows_within(record: Row) -> Iterator[Row]:

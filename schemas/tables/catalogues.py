@@ -11,8 +11,8 @@ import pandas as pd
 from rochelobe.schemas.archives import Inflating
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.tables.columns import Columns
-from rochelobe.schemas.tables.frames import is_delimited, iter_frames, numbers, read_frame, texts
-from rochelobe.schemas.tables.headings import spelling
+from rochelobe.schemas.tables.frames import frames_in, numbers, texts
+from rochelobe.schemas.tables.headings import Vocabulary, spelling
 from rochelobe.schemas.tables.names import NAMES
 from rochelobe.schemas.text import decode_text
 
@@ -20,8 +20,9 @@ _PART_BYTES = 32 << 20
 _RA_PARTS, _DEC_PARTS = ("rah", "ram", "ras"), ("de", "ded", "dem", "des")  # "de" is the sign, headed DE-
 _SPELLINGS = {
     "name": "name mainid gcvs varname asassnv asassnname css crts designation objectid starname star object id "
-    "sourceid source ztf oid kic tic",
-    "type": "type vartype variabletype variabilitytype vtype bestclassname class classification subtype otype maintype",
+    "sourceid source ztf oid kic tic ticid tessid",
+    "type": "type vartype variabletype variabilitytype vtype bestclassname class classification subtype otype "
+    "maintype mlclassification type1",
     "period_days": "perioddays period per porb orbper pf p",
     "period_flag": "lperiod lper",
     "ra": "ra2000 rightascension",
@@ -61,10 +62,8 @@ def _frames(path: Path) -> Iterator[pd.DataFrame]:
         if _KREINER.match(first[:200].decode("ascii", "replace")):
             rows = [(f"{star} {group}", *rest) for star, group, *rest in _KREINER.findall(decode_text(first))]
             yield pd.DataFrame(rows, columns=["name", "type", "ra", "dec", "period_days"]).rename_axis("star")
-        elif is_delimited(first):
-            yield from iter_frames(chain([first], parts), _NAMES, _has_position)
         else:
-            yield read_frame(b"".join([first, *parts]), _NAMES, _has_position)
+            yield from frames_in(chain([first], parts), Vocabulary(_NAMES, _has_position))
 
 
 def _has_position(names: Collection[str]) -> bool:
@@ -84,9 +83,8 @@ def _stars(frame: pd.DataFrame) -> pd.DataFrame:
         frame["dec"] = frame["dec" if "dec" in frame else "de"]
     elif "position" in frame:
         halves = r"^(.*?\d[s°]?)(?:[ ,]*([+-].*)|[ ,]+([^ ,]+))$"
-        frame["ra"], frame["dec"] = (
-            text("position").str.replace(halves, half, regex=True) for half in (r"\1", r"\2\3")
-        )
+        for name, half in (("ra", r"\1"), ("dec", r"\2\3")):
+            frame[name] = text("position").str.replace(halves, half, regex=True)
     else:
         frame["ra"], frame["dec"] = joined(_RA_PARTS), text("de") + joined(_DEC_PARTS[1:])
     table = Columns(frame)

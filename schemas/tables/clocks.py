@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 from more_itertools import map_reduce
@@ -11,9 +10,9 @@ from rochelobe.schemas.arrays import Bools, Floats
 from rochelobe.schemas.astro.times import DAY_S, ahead_of_utc_s
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, TimeSystem
-from rochelobe.schemas.tables.columns import Columns, or_else
+from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.frames import numbers
-from rochelobe.schemas.tables.headings import note
+from rochelobe.schemas.tables.headings import TITLE, note
 from rochelobe.schemas.tables.names import SCALES, TIMES
 from rochelobe.schemas.tables.objects import Objects
 
@@ -28,14 +27,8 @@ _KNOWN_WORDS = re.compile(
 )
 
 
-class Clock(NamedTuple):
-    time_system: TimeSystem
-    scale: str | None
-    offset_days: float
-
-
-def clock_of(table: Columns, name: str) -> Clock:
-    """Raises UnreadableError if the heading says anything that is not understood."""
+def clock_of(table: Columns, name: str) -> tuple[TimeSystem, str | None, float]:
+    """The kind, the scale and the offset in days. Raises UnreadableError if the heading says anything else."""
     heading = table.heading(name).lower()
     offsets = {float(re.sub("[, ]", "", found)) for found in _OFFSET.findall(heading)}
     scales = set(_SCALE.findall(heading)) or ({"tai"} if name == "midpointMjdTai" else set())
@@ -49,55 +42,59 @@ def clock_of(table: Columns, name: str) -> Clock:
     system: TimeSystem = (
         "BJD_TDB" if re.search("b[mtk]?jd|bary", said) else "HJD" if re.search("hm?jd|hel", said) else "JD_UTC"
     )
-    if system == "JD_UTC" and scales == {"tdb"}:
+    if system == "JD_UTC" and scales == {"tdb"} and not re.search("geo|topo", said):
         raise UnreadableError(
             f"{ascii(table.heading(name))[:80]} may or may not be barycentric, which is up to 8 minutes: "
             "name it bjd or bmjd if it is, and otherwise give its time scale as TT"
         )
-    return Clock(system, next(iter(scales), None), next(iter(offsets), _OFFSETS.get(name, 0)))
+    return system, next(iter(scales), None), next(iter(offsets), _OFFSETS.get(name, 0))
 
 
 def read_mjd(table: Columns, names: Iterable[str], scale: str = "utc", is_wanted: Bools | bool = True) -> Floats:
     """For each wanted row, from the first of these columns in which it has a time. A heading that names another
     time scale is converted to `scale`."""
-    mjd = np.full(len(table.frame), np.nan)
+    mjd = table.blank
     for name in names:
         if name not in table or not (is_open := np.isnan(mjd) & is_wanted).any():
             continue
-        clock, (times, is_invalid) = clock_of(table, name), numbers(table.frame[name])
+        (_, own_scale, offset_days), (times, is_invalid) = clock_of(table, name), numbers(table.frame[name])
         if table.frame[name].dtype == np.float32 and (times > MJD_ZERO_JD).any():
-            raise UnreadableError(
-                "its Julian dates are 32-bit floats, which round them to six hours: export 64-bit ones"
-            )
-        is_jd = times > MJD_ZERO_JD - clock.offset_days
-        times = np.where(is_open, times + (clock.offset_days - is_jd * MJD_ZERO_JD), np.nan)
+            raise UnreadableError("its Julian dates are 32-bit floats, good to six hours: export 64-bit ones")
+        stated = re.search(rf"(?i)\b{name} ?- ?(\d{{5,}}(\.\d+)?)", table.heading(TITLE))
+        if stated and not offset_days and not (times > min(float(stated[1]), _MAX_MJD)).any():
+            offset_days = float(stated[1])
+        is_jd = times > MJD_ZERO_JD - offset_days
+        times = times + np.where(is_jd, offset_days - MJD_ZERO_JD, offset_days)
+        times[~is_open] = np.nan
         table.mark(name, is_invalid & is_open, "is not a value that this column can hold")
         if "m" not in name:
             advice = "is a shortened Julian date: give its offset in the heading, as in HJD-2450000"
             table.mark(name, ~is_jd & ~np.isnan(times), advice)
-        table.mark(name, np.abs(times) > _MAX_MJD, "is neither a Julian date nor an MJD")
-        if clock.scale not in (None, scale):
-            times += (ahead_of_utc_s(scale, times) - ahead_of_utc_s(clock.scale or scale, times)) / DAY_S
-        mjd = or_else(mjd, times)
+        table.mark(name, (times > _MAX_MJD) | (times < -_MAX_MJD), "is neither a Julian date nor an MJD")
+        if own_scale and own_scale != scale:
+            times += (ahead_of_utc_s(scale, times) - ahead_of_utc_s(own_scale, times)) / DAY_S
+        np.copyto(times, mjd, where=~is_open)
+        mjd = times
     return mjd
 
 
 def best_times(table: Columns, stars: Objects, is_measured: Bools) -> tuple[Floats, list[TimeSystem]]:
     """Each row's MJD and each star's kind of time, which is the best that dates all its measurements."""
     given = [name for name in TIMES if name in table]
-    mjd, systems = np.full(len(table.frame), np.nan), np.full(len(stars.names), None)
+    mjd, systems = table.blank, np.full(len(stars.names), None)
     is_open = np.ones(len(stars.names), bool)
     first_misses = None
-    for system, names in map_reduce(given, lambda name: clock_of(table, name).time_system).items():
+    for system, names in map_reduce(given, lambda name: clock_of(table, name)[0]).items():
         times = read_mjd(table, names, "tdb" if system == "BJD_TDB" else "utc", is_open[stars.index])
         if (misses := is_measured & np.isnan(times)).any():
             misses &= np.isfinite([numbers(table.frame[name])[0] for name in given]).any(axis=0)
         first_misses = misses if first_misses is None else first_misses
         is_served = is_open & (stars.count(misses) == 0)
-        mjd, systems[is_served], is_open = np.where(is_served[stars.index], times, mjd), system, is_open & ~is_served
+        np.copyto(times, mjd, where=~is_served[stars.index])
+        mjd, systems[is_served], is_open = times, system, is_open & ~is_served
         if not is_open.any():
             break
     else:
         complaint = "is blank, but other rows of its star have that kind of time: give them all one kind"
         table.mark(given[0], first_misses & is_open[stars.index], complaint)
-    return mjd, list(systems)
+    return mjd, systems.tolist()

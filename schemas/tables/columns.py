@@ -30,7 +30,7 @@ class Columns:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         self.names = frozenset(frame.columns)
-        self._blank: Floats = np.broadcast_to(np.nan, len(frame))
+        self.blank: Floats = np.broadcast_to(np.nan, len(frame))
         self._parsed: dict[tuple[str, object], Floats] = {}
         self._faults: list[tuple[str, Bools, str]] = []
 
@@ -49,7 +49,7 @@ class Columns:
     def numbers(self, name: str, parse: Callable[["pd.Series[Any]"], Parsed] = numbers) -> Floats:
         """Not to be changed. All NaN if there is no such column; cells that are not valid are left for `check`."""
         if name not in self.names:
-            return self._blank
+            return self.blank
         if (name, parse) not in self._parsed:
             scale = self.scale(name)
             values, is_invalid = parse(self.frame[name])
@@ -72,8 +72,10 @@ class Columns:
     def positions(self) -> tuple[Floats, Floats]:
         """RA and Dec in degrees, from degrees or sexagesimal text. Both are NaN unless both are known."""
         if "ra" not in self.names or "dec" not in self.names:
-            return self._blank, self._blank
-        ra_deg, dec_deg = self.numbers("ra", self._ra), self.numbers("dec", _declinations)
+            return self.blank, self.blank
+        is_hours = note(self.heading("ra")).lower() not in ("d:m:s", "dms", "dd:mm:ss")
+        ra_deg = self.numbers("ra", lambda column: _angles(column, is_hours, self.scale("ra")))
+        dec_deg = self.numbers("dec", lambda column: _angles(column, False, self.scale("dec")))
         self.mark("ra", ~np.isnan(ra_deg) & ~is_on_sky(ra_deg, 0), "is not in degrees or in hours, minutes and seconds")
         self.mark("dec", ~np.isnan(dec_deg) & ~is_on_sky(0, dec_deg), "is not in degrees")
         is_known = is_on_sky(ra_deg, dec_deg)
@@ -85,14 +87,6 @@ class Columns:
         self.check(rows, ("ra", "dec"))
         known = rows[np.isfinite(ra_deg[rows])]
         return (float(ra_deg[known[-1]]), float(dec_deg[known[-1]])) if known.size else None
-
-    def _ra(self, column: "pd.Series[Any]") -> Parsed:
-        is_in_degrees = note(self.heading("ra")).lower() in ("d:m:s", "dms", "dd:mm:ss")
-        return _angles(column, not is_in_degrees, self.scale("ra"))
-
-
-def is_list(cell: object) -> bool:
-    return isinstance(cell, np.ndarray | list | tuple | pd.Series)
 
 
 def coded(codes: Mapping[str, float], otherwise: float | None = None) -> Callable[["pd.Series[Any]"], Parsed]:
@@ -112,10 +106,6 @@ FLAGS = coded(dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0))
 
 def or_else(values: Floats, others: Floats) -> Floats:
     return np.where(np.isnan(values), others, values)
-
-
-def _declinations(column: "pd.Series[Any]") -> Parsed:
-    return _angles(column, False, 1)
 
 
 def _angles(column: "pd.Series[Any]", is_hours: bool, scale: float) -> Parsed:

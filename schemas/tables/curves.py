@@ -1,6 +1,6 @@
 """The rows of a table as light curves: of total fluxes as they stand, or from the histories that alerts give."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,31 +16,30 @@ from rochelobe.schemas.tables.clocks import NEEDED_TIMES, read_mjd
 from rochelobe.schemas.tables.columns import FLAGS, NO, YES, Columns, coded, or_else
 from rochelobe.schemas.tables.frames import numbers
 from rochelobe.schemas.tables.layouts import REJECTED, Layout
-from rochelobe.schemas.tables.names import CORRECTED_MAGS, SIGNS_OF_DIFFERENCES, TIMES
+from rochelobe.schemas.tables.names import CORRECTED_MAGS, SIGNS_OF_DIFFERENCES, TIMES, ZTF_BANDS
 from rochelobe.schemas.tables.objects import Objects
 from rochelobe.schemas.tables.totals import MAG_RANGE, given_periods, totals_reader
 from rochelobe.schemas.verdicts import Unusable
 
 _ZTF_TIMES = ("jd", "mjd")
 _RUBIN_TIMES = ("midpointMjdTai", "mjd")  # ALeRCE renames it
+_ZTF_FLUXES = (  # any of these gives the total
+    *({"isdiffpos", "magpsf", reference} for reference in ("magnr", *CORRECTED_MAGS)),
+    {"isdiffpos", "mag", "mag_corr"},
+    {"forcediffimflux", "magzpsci", "magnr"},
+)
 _NO_EPOCHS = {
     "ZTF": "no detection has a reference star (magnr, within 1.4 of distnr), a sign and a date from 1995 on",
     "Rubin": "no unflagged epoch has a positive scienceFlux and a date from 1995 on, or the star is saturated",
 }
 
-_FIDS = coded(
-    {
-        spelt: fid
-        for fid, band in enumerate("gri", 1)
-        for spelt in (str(fid), band, f"z{band}", f"ztf{band}", f"ztf_{band}")
-    }
-)
+_ZTF_SPELLINGS = ZTF_BANDS | {prefix + band: band for prefix in ("", "ztf", "ztf_") for band in "gri"}
+_FIDS = coded({spelt: 1 + "gri".index(band) for spelt, band in _ZTF_SPELLINGS.items()})
 # ALeRCE numbers Rubin's bands, and has given u both 0 and 6.
 _RUBIN_BANDS = coded({spelt: text_code(band) for n, band in enumerate(BANDS + "u") for spelt in (band, str(n))})
 _SIGNS = coded(dict.fromkeys(YES, 1) | dict.fromkeys(NO, -1))
 _PROCESSING = coded({"0": text_code("0")}, otherwise=text_code("bad"))
 _IS_GIVEN = coded({}, otherwise=1)
-
 
 Reader = Callable[[int], LightCurve | Unusable]  # from a star's number
 
@@ -53,7 +52,7 @@ def curve_reader(table: Columns, stars: Objects, layout: Layout) -> Reader:
     if not table.names & set(TIMES):
         heading = ascii(table.heading("time"))
         raise UnreadableError(f"{heading} does not say what times it holds: a light curve needs {NEEDED_TIMES}")
-    is_ztf = _holds_ztf(table.names)
+    is_ztf = "band" in table and table.names & set(_ZTF_TIMES) and any(map(table.names.issuperset, _ZTF_FLUXES))
     if {"scienceFlux", "band"} <= table.names and table.names & set(_RUBIN_TIMES):
         return _either_survey(table, stars) if is_ztf else _rubin_reader(table, stars)
     if is_ztf:
@@ -63,17 +62,6 @@ def curve_reader(table: Columns, stars: Objects, layout: Layout) -> Reader:
     if brightnesses := [name for name in totals if name in table]:
         return totals_reader(table, stars, brightnesses, layout)
     raise UnreadableError(_why_no_total_flux(table))
-
-
-def _holds_ztf(names: Collection[str]) -> bool:
-    is_corrected = any(name in names for name in CORRECTED_MAGS)
-    has_fluxes = ("magpsf" in names and ("magnr" in names or is_corrected)) or ("mag" in names and "mag_corr" in names)
-    is_forced = all(name in names for name in ("forcediffimflux", "magzpsci", "magnr"))
-    return (
-        (is_forced or (has_fluxes and "isdiffpos" in names))
-        and "band" in names
-        and any(name in names for name in _ZTF_TIMES)
-    )
 
 
 def _why_no_total_flux(table: Columns) -> str:

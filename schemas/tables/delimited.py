@@ -15,6 +15,7 @@ from pyarrow import csv as arrow_csv
 from rochelobe.schemas.archives import MAX_COMPRESSION_RATIO
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary
+from rochelobe.schemas.tables.names import LOOSE_IDS
 from rochelobe.schemas.text import decode_text
 
 MAX_TITLE_LINES = 1000
@@ -43,7 +44,7 @@ def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[p
     """Frames whose index holds each row's line. Each part ends with a line."""
     header, title, lines_before = None, "", 0
     for part in parts:
-        rows = decode_text(part).encode()
+        rows = part if part.isascii() else decode_text(part).encode()
         rows = rows.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rows else rows
         if header is None:
             lines = list(islice(io.BytesIO(rows), MAX_TITLE_LINES))
@@ -86,9 +87,10 @@ def _find_header(lines: list[str], vocabulary: Vocabulary) -> _Header:
                 names = vocabulary.unnamed[: len(row)]
                 cells = [*names, *[""] * (len(row) - len(names))]
                 return _Header(separator, cells, {name: at for at, name in enumerate(names)}, number)
+    fault = f"none of its first {MAX_TITLE_LINES} lines names the columns that are needed"
     if misfit:
-        raise NoHeaderError(f"line {misfit.line} names {len(misfit.cells)} columns, but the next row does not fit them")
-    raise NoHeaderError(f"none of its first {MAX_TITLE_LINES} lines names the columns that are needed")
+        fault = f"line {misfit.line} names {len(misfit.cells)} columns, but the next row does not fit them"
+    raise NoHeaderError(fault + vocabulary.advice)
 
 
 def _with_units(header: _Header, row: list[str], line: int) -> _Header:
@@ -169,19 +171,19 @@ def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:
     first = cells[0]
     marked = first[first < "0"].str.lstrip()
     comments = marked[marked.str.match(_COMMENT) & ~marked.str.fullmatch(_SPREADSHEET_ERROR)]
-    if len(comments) and any(header.positions.get(name) == 0 for name in ("object_id", "id", "name", "star", "object")):
+    if len(comments) and len(comments) == (first > "").sum():  # so these number or name the rows
+        comments = comments[~comments.str.match(r"#\w")]
+    elif len(comments) and any(header.positions.get(name) == 0 for name in ("object_id", *LOOSE_IDS)):
         # An id such as #1, unless it is that of another row with a mark before it.
-        is_id = comments.str.match(r"#\w" if len(comments) == (first > "").sum() else r"#\d")
-        comments = comments[~is_id | comments.str[1:].isin(first.unique())]
+        comments = comments[~comments.str.match(r"#\d") | comments.str[1:].isin(first.unique())]
     frame = pd.DataFrame({name: cells[position] for name, position in header.positions.items()})
     headings = [header.cells[position].strip(PADDING) for position in header.positions.values()]
     # Only a row whose most telling cell starts with no digit can be one of these.
     telling = frame[next((name for name in ("mag", "ra", "flux") if name in frame), frame.columns[-1])]
     is_other = ~telling.between("0", ":").to_numpy()
     others = pd.DataFrame({name: column[is_other].fillna("").str.strip(PADDING) for name, column in frame.items()})
-    repeats = others[others.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)].drop(
-        comments.index, errors="ignore"
-    )
+    others = others.drop(comments.index, errors="ignore")
+    repeats = others[others.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)]
     if (changed := repeats.index[(repeats != headings).any(axis=1)]).size:
         raise UnreadableError(f"line {changed[0]} starts a table with other columns: give each table its own file")
     is_empty = pd.DataFrame({name: column.str.strip("-=+:") == "" for name, column in others.items()}).all(axis=1)

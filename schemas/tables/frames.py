@@ -1,63 +1,67 @@
 """A table in any format that we know into a frame with tidy column names, and its cells into numbers."""
 
 import codecs
+import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from rochelobe.schemas.arrays import Bools, Floats, Ints
-from rochelobe.schemas.tables import broker_exports, parquet
-from rochelobe.schemas.tables.astropy_files import astropy_format, read_astropy_file
+from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.tables import parquet
+from rochelobe.schemas.tables.astropy_files import read_ascii, read_fits, read_votable
+from rochelobe.schemas.tables.broker_exports import read_zip
 from rochelobe.schemas.tables.delimited import PADDING, read_delimited
 from rochelobe.schemas.tables.headings import Vocabulary
 from rochelobe.schemas.tables.python_tables import frame_of
-
-IsComplete = Callable[[Collection[str]], bool]  # whether these of our names are enough
+from rochelobe.schemas.text import decode_text
 
 BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "<na>", "indef", "untrusted")
 
 _PLAIN_NUMBER = r"(?i)[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)"
 _SIGNATURE_BYTES = 1 << 14
-_JSON_START = re.compile(rb'(\xff\xfe)?[\s\0]*(\[[\s\0]*[{\]]|\{[\s\0]*["}])')  # in UTF-16 too
+_FORMATS: dict[str, tuple[bytes, Callable[[bytes, Vocabulary], Any]]] = {  # how each starts, and its reader
+    "Parquet": (parquet.MAGIC, parquet.read_parquet),
+    "zip": (rb"PK\x03\x04", lambda data, _: read_zip(data)),
+    "JSON": (rb'(\xff\xfe)?[\s\0]*(\[[\s\0]*[{\]]|\{[\s\0]*["}])', lambda data, _: json.loads(decode_text(data))),
+    "FITS": (rb"SIMPLE  =", read_fits),
+    "MRT": (rb"(?s).*\nByte-by-byte Description of file", lambda data, _: read_ascii(data, "mrt")),
+    "VOTable": (rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE", lambda data, _: read_votable(data)),
+    "ECSV": (rb"# %ECSV", lambda data, _: read_ascii(data, "ecsv")),
+    "IPAC": (rb"\\|(\|.*\n)+ +[^|\s]", lambda data, _: read_ascii(data, "ipac")),
+}
 
 
-def read_frame(
-    data: bytes, names: Mapping[str, str], is_complete: IsComplete, unnamed: Sequence[str] = ()
-) -> pd.DataFrame:
-    """The columns that `names` knows, renamed by it. The index holds each row's line, or else its number.
-
-    The keys of `names` are in lower case, letters and digits only; an earlier one wins over a later one.
-    Rows of numbers under no known header take the names in `unnamed`.
-    """
-    return frame_in(data, Vocabulary(names, is_complete, unnamed))
+def read_frame(data: bytes, names: Mapping[str, str], is_complete: Callable[[Collection[str]], bool]) -> pd.DataFrame:
+    return frame_in(data, Vocabulary(names, is_complete))
 
 
 def frame_in(data: bytes, vocabulary: Vocabulary) -> pd.DataFrame:
-    start = data[:_SIGNATURE_BYTES].removeprefix(codecs.BOM_UTF8)
-    if start.startswith(parquet.MAGIC):
-        return parquet.read_parquet(data, vocabulary)
-    if start.startswith(broker_exports.ZIP_MAGIC):
-        return frame_of(broker_exports.read_zip(data), vocabulary)
-    if _JSON_START.match(start):
-        return frame_of(broker_exports.read_json(data), vocabulary)
-    if format_name := astropy_format(start):
-        return read_astropy_file(data, format_name, vocabulary)
-    return next(read_delimited([data], vocabulary))
+    """The columns that the vocabulary knows, by our names. The index holds each row's line, or else its number."""
+    return next(frames_in(iter([data]), vocabulary))
 
 
-def is_delimited(start: bytes) -> bool:
-    start = start[:_SIGNATURE_BYTES].removeprefix(codecs.BOM_UTF8)
-    is_other = start.startswith((parquet.MAGIC, broker_exports.ZIP_MAGIC)) or _JSON_START.match(start)
-    return not (is_other or astropy_format(start) or b"\0" in start)
-
-
-def iter_frames(parts: Iterable[bytes], names: Mapping[str, str], is_complete: IsComplete) -> Iterator[pd.DataFrame]:
-    """As `read_frame`, for text too large to hold at once. Each part ends with a line."""
-    return read_delimited(parts, Vocabulary(names, is_complete))
+def frames_in(parts: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[pd.DataFrame]:
+    """Of a file in parts that end with a line. Plain text gives a frame for each, and need not fit in memory."""
+    first = next(parts, b"")
+    start, parts = first[:_SIGNATURE_BYTES].removeprefix(codecs.BOM_UTF8), chain([first], parts)
+    if not (name := next((name for name, (signature, _) in _FORMATS.items() if re.match(signature, start)), None)):
+        return read_delimited([b"".join(parts)] if b"\0" in start else parts, vocabulary)  # UTF-16 cannot be cut
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            table = _FORMATS[name][1](b"".join(parts), vocabulary)
+    except UnreadableError:
+        raise
+    except Exception as error:  # the libraries raise every kind
+        raise UnreadableError(f"the {name} file is truncated or damaged: {ascii(str(error))[:200]}") from error
+    return iter([frame_of(table, vocabulary)])
 
 
 def numbers(column: "pd.Series[str]") -> tuple[Floats, Bools]:
@@ -78,7 +82,7 @@ def numbers(column: "pd.Series[str]") -> tuple[Floats, Bools]:
 
 
 def _floats(text: "pd.Series[str]") -> Floats:
-    return np.array(pa.array(text).cast(pa.float64()))
+    return np.require(pa.array(text).cast(pa.float64()), np.float64, "W")
 
 
 def texts(column: "pd.Series[str]") -> "pd.Series[str]":
@@ -90,7 +94,7 @@ def factorized(column: "pd.Series[str]") -> tuple[Ints, "pd.Index[str]"]:
     index, found = pd.factorize(column.astype("str") if column.dtype == object else column, use_na_sentinel=False)
     tidy = texts(pd.Series(found)).str.replace("\N{NO-BREAK SPACE}", " ")
     merged, found = pd.factorize(tidy if tidy.str.isascii().all() else tidy.str.normalize("NFC"))
-    return merged[index], found
+    return (index if len(found) == len(merged) else merged[index]), found
 
 
 def _with_decimal_points(text: "pd.Series[str]") -> "pd.Series[str]":

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
+from more_itertools import map_reduce
 
 from rochelobe.schemas.errors import UnreadableError
 
@@ -25,20 +25,17 @@ class NoHeaderError(UnreadableError):
 
 @dataclass(frozen=True, slots=True)
 class Vocabulary:
-    names: Mapping[str, str]  # by spelling; an earlier spelling wins over a later one
+    names: Mapping[str, str]  # by `spelling`; an earlier spelling wins over a later one
     is_complete: Callable[[Collection[str]], bool]  # whether these of our names are enough
     unnamed: Sequence[str] = ()  # our names for the first columns of text that has no header
-    dialect: Callable[[Collection[str]], Mapping[str, str]] | None = (
-        None  # from a table's spellings, `names` of its own
-    )
+    dialect: Callable[[Collection[str]], Mapping[str, str]] = lambda _: {}  # names that only this table has
+    advice: str = ""  # ends the message if too few are found
 
     def positions(self, headings: Sequence[str]) -> dict[str, int] | None:
         """Where each of our names stands, or None if too few do."""
-        by_spelling: dict[str, list[int]] = {}
-        for position, heading in enumerate(headings):
-            by_spelling.setdefault(spelling(heading), []).append(position)
+        by_spelling = map_reduce(range(len(headings)), lambda at: spelling(headings[at]))
         found: dict[str, list[int]] = {}
-        own = self.dialect(by_spelling) if self.dialect else {}
+        own = self.dialect(by_spelling)
         for spelt in filter(by_spelling.__contains__, (*own, *self.names)):
             found.setdefault(own.get(spelt) or self.names[spelt], by_spelling[spelt])
         if not (own or self.is_complete(found)):
@@ -47,16 +44,8 @@ class Vocabulary:
 
     def required_positions(self, headings: Sequence[str]) -> dict[str, int]:
         if (positions := self.positions(headings)) is None:
-            raise NoHeaderError(f"its columns are {ascii(', '.join(headings))[:300]}")
+            raise NoHeaderError(f"its columns are {ascii(', '.join(headings))[:300]}{self.advice}")
         return positions
-
-    def pick(self, headings: Sequence[str], column_at: Callable[[int], Any]) -> pd.DataFrame:
-        """A frame of the known columns, with its rows numbered from one. No other column is touched."""
-        positions = self.required_positions(headings)
-        frame = pd.DataFrame({name: column_at(position) for name, position in positions.items()}, copy=False)
-        frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
-        frame.attrs = {name: headings[position].strip() for name, position in positions.items()}
-        return frame
 
 
 def spelling(heading: str) -> str:

@@ -1,13 +1,13 @@
 """One star's light curves from several files or ids, as one."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-from more_itertools import map_reduce
 
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.astro.positions import direction
@@ -21,28 +21,26 @@ def star_named_for(file_name: str) -> str:
     return PurePath(file_name.removesuffix(".gz")).stem
 
 
+def is_archives(curve: LightCurve) -> bool:
+    return curve.ra_deg is not None and bool(ARCHIVE_ID.fullmatch(curve.object_id))
+
+
 def joined_curves(parts: Sequence[tuple[str, LightCurve]]) -> Iterator[LightCurve]:
     """From curves with their files' names. A table with no id is named for its file, so a/lc.csv and b/lc.csv are two
     stars, which take their paths."""
     stems = {name: star_named_for(name) for name in {name for name, _ in parts}}
-    namesakes = map_reduce(
-        ((c.object_id, n) for n, c in parts if c.object_id == stems[n]), lambda pair: pair[0], reducefunc=set
-    )
-    places = {
-        curve.object_id: (curve.ra_deg, curve.dec_deg)
-        for _, curve in parts
-        if curve.ra_deg is not None and ARCHIVE_ID.fullmatch(curve.object_id)
-    }
+    namesakes = Counter(stems[name] for name in {name for name, curve in parts if curve.object_id == stems[name]})
+    places = {curve.object_id: (curve.ra_deg, curve.dec_deg) for _, curve in parts if is_archives(curve)}
     lowest = {}
     if len(places) > 1 and len(stems) > 1:
         centres = direction(*np.array(list(places.values())).T)
         lowest = dict(zip(places, lowest_ids_nearby(list(places), centres), strict=True))
-    stars: dict[tuple[str, str], list[LightCurve]] = {}
+    stars: dict[tuple[str, str, bool], list[LightCurve]] = {}
     for name, curve in parts:
-        is_namesake = curve.object_id == stems[name] and len(namesakes[curve.object_id]) > 1
+        is_namesake = curve.object_id == stems[name] and namesakes[curve.object_id] > 1
         object_id = name if is_namesake else lowest.get(curve.object_id, curve.object_id)
         named = curve if object_id == curve.object_id else replace(curve, object_id=object_id)
-        stars.setdefault((object_id, curve.time_system), []).append(named)
+        stars.setdefault((object_id, curve.time_system, curve.is_difference), []).append(named)
     return map(_joined, stars.values())
 
 

@@ -11,7 +11,8 @@ import pandas as pd
 from rochelobe.schemas.archives import Inflating
 from rochelobe.schemas.arrays import Ints
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
-from rochelobe.schemas.tables.frames import iter_frames, numbers, texts
+from rochelobe.schemas.tables.frames import frames_in, numbers, texts
+from rochelobe.schemas.tables.headings import Vocabulary
 
 _PART_BYTES = 16 << 20
 _SNR_COLUMNS = ("snrg", "snrr")
@@ -33,21 +34,18 @@ class Selection:
         return not last.isdecimal() or self._lists(last)
 
     def _lists(self, obsid: str) -> bool:
-        if not obsid.isdecimal() or len(obsid) > 18:
-            return False
-        at = np.searchsorted(self.obsids, int(obsid))
-        return bool(at < len(self.obsids) and self.obsids[at] == int(obsid))
+        is_number = obsid.isdecimal() and len(obsid) <= 18
+        return is_number and int(obsid) in self.obsids[np.searchsorted(self.obsids, int(obsid)) :][:1]
 
 
 def read_selection(path: Path, classes: Collection[str] = (), min_snr: float | None = None) -> Selection:
     """The rows of any of `classes` whose S/N in g or r reaches `min_snr`. DR7's ten million are read in parts."""
     needed = ["obsid", *(["class"] if classes else []), *(_SNR_COLUMNS if min_snr is not None else [])]
-    chosen = [np.empty(0, np.int64)]
+    vocabulary = Vocabulary({name: name for name in needed}, lambda found: len(found) == len(needed))
     try:
         with path.open("rb") as raw:
-            parts = Inflating(raw).whole_lines(_PART_BYTES)
-            for frame in iter_frames(parts, {name: name for name in needed}, lambda found: len(found) == len(needed)):
-                chosen.append(_chosen_obsids(frame, classes, min_snr))
+            frames = frames_in(Inflating(raw).whole_lines(_PART_BYTES), vocabulary)
+            chosen = [_chosen_obsids(frame, classes, min_snr) for frame in frames]
     except (UnreadableError, OSError) as error:
         raise RochelobeError(f"{path} is no LAMOST catalogue with the columns {', '.join(needed)}: {error}") from error
     if not (obsids := np.unique(np.concatenate(chosen))).size:
@@ -58,7 +56,7 @@ def read_selection(path: Path, classes: Collection[str] = (), min_snr: float | N
 def _chosen_obsids(frame: pd.DataFrame, classes: Collection[str], min_snr: float | None) -> Ints:
     obsids, _ = numbers(frame["obsid"])
     if (wrong := frame.index[~(obsids % 1 == 0)]).size:
-        raise UnreadableError(f"line {wrong[0]} has no whole number for obsid")
+        raise UnreadableError(f"{frame.index.name} {wrong[0]} has no whole number for obsid")
     keep = np.ones(len(frame), bool)
     if classes:
         keep &= texts(frame["class"]).str.lower().isin([name.lower() for name in classes]).to_numpy()

@@ -19,6 +19,7 @@ REJECTED = "rejected"  # our column for what a layout's flags say
 BARE_COLUMNS = ("time", "mag", "mag_err")
 
 _INF = np.inf
+_HEADINGS = re.compile(r"(?im)^ *[^#\s]|jd|time|date|day|phase|mag\b|flux|wav|24\d{5}")  # and no mere remark
 _DATES = " ".join(spelt for spelt, name in NAMES.items() if name in TIMES)
 _TOTALS = " ".join(spelt for spelt, name in NAMES.items() if name in ("mag", "total_flux", "scienceFlux"))
 _OTHER_BRIGHTNESSES = f"{_TOTALS} {' '.join(map(spelling, SIGNS_OF_DIFFERENCES))}"
@@ -91,7 +92,7 @@ def bare_columns_dated(frame: pd.DataFrame) -> pd.DataFrame:
     """OGLE gives HJD, whole or less 2450000, for seasons on end. Other shortened dates have other offsets."""
     times, mags, errors = (numbers(frame[name])[0] if name in frame else np.ones(1) for name in BARE_COLUMNS)
     times = times[np.isfinite(times)]
-    is_bare = times.size and not frame.attrs[TITLE].strip() and not is_wavelength_grid(times)
+    is_bare = times.size and not _HEADINGS.search(frame.attrs[TITLE]) and not is_wavelength_grid(times)
     if is_bare and 0 < np.nanmedian(mags) < 25 and 0 < np.nanmedian(errors) <= 1:
         if times.min() > MJD_ZERO_JD:
             return _renamed(frame, "time", "hjd" if "mag_err" in frame else "jd")
@@ -123,6 +124,11 @@ def _ztf_forced(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(ra=position[0], dec=position[1]) if len(position) == 2 else frame
 
 
+def _aavso_archive(frame: pd.DataFrame) -> pd.DataFrame:
+    """Observers type the star's name in any case."""
+    return frame.assign(object_id=texts(frame["object_id"]).str.upper()) if "object_id" in frame else frame
+
+
 def _aavso_report(frame: pd.DataFrame) -> pd.DataFrame:
     return _renamed(frame, "time", "hjd" if re.search("(?i)#DATE *= *HJD", frame.attrs.get(TITLE, "")) else "jd")
 
@@ -144,7 +150,7 @@ def _space_photometry(frame: pd.DataFrame) -> pd.DataFrame:
                 "or else mjd, jd, hjd or bjd and, if it is no difference, total_flux"
             )
         frame = _renamed(frame, "time", "btjd" if mission == "TESS" else "bkjd")
-    name = next(name for name in _SPACE_FLUXES if name in frame)
+    name = min((name for name in _SPACE_FLUXES if name in frame), key=lambda name: frame[name].isna().all())
     flux, error = frame[name], frame.reindex(columns=[f"{name}err"]).iloc[:, 0]
     (values, is_invalid), njy = numbers(flux), mag_to_njy(np.array(_ZERO_POINTS_MAG[mission or "TESS"]))
     if "header_mag" in frame and (level := pd.Series(values).median()) > 0:  # the flux may have been normalized
@@ -231,12 +237,13 @@ LAYOUTS = (
         adapt=_ztf_forced,
     ),
     Layout(
-        "Rubin's data releases",
+        "Rubin's forced photometry",
         ("psfflux", "psfdiffflux forcedsourceid objectid", "expmidptmjd midpointmjdtai"),
         lacks="scienceflux diasourceid",
-        names={"psfflux": "total_flux", "psffluxerr": "total_flux_err", "expmidptmjd": "midpointMjdTai"},
+        names={"psfflux": "total_flux", "psffluxerr": "total_flux_err"},
         flags="psffluxflag invalidpsfflag pixelflagsbad pixelflagsedge pixelflagsnodata pixelflagssaturatedcenter "
         "pixelflagscrcenter pixelflagssuspectcenter",
+        may_hold_differences=True,
     ),
     Layout(
         "Gaia, a row for each band",
@@ -253,7 +260,7 @@ LAYOUTS = (
         adapt=_gaia,
     ),
     Layout("Gaia Science Alerts", ("averagemag", _DATES), names={"averagemag": "mag"}),
-    Layout("AAVSO's archive", ("validationflag", _DATES, _TOTALS), bad_words={"validationflag": "t y"}),
+    Layout("AAVSO", ("validationflag", _DATES, _TOTALS), bad_words={"validationflag": "t y"}, adapt=_aavso_archive),
     Layout("AAVSO's reports", ("date", "mag", "merr", "filt", "mtype"), lacks=_DATES, adapt=_aavso_report),
     Layout("ASAS-SN", ("camera", "quality", _DATES, _TOTALS), bad_words={"quality": "b"}),
     Layout("ZTF's archive, with names added", ("objectid", "oid", "catflags", _DATES, "mag"), names={"oid": "origin"}),
@@ -274,12 +281,18 @@ LAYOUTS = (
             (("flux", "time"), f" wavelength wave {_DATES}"),
         )
     ),
-    Layout(
-        "A column for each band",
-        (" ".join(spelt for spelt, name in _BAND_NAMES.items() if name.startswith("mag of")), _DATES),
-        lacks=f"{_OTHER_BRIGHTNESSES} flux magcorr magpsfcorr",
-        names=_BAND_NAMES,
-        adapt=_row_for_each_band,
+    *(
+        Layout(
+            "A column for each band",
+            (" ".join(spelt for spelt, name in names.items() if name.startswith("mag of")), _DATES),
+            lacks=f"{_OTHER_BRIGHTNESSES} flux magcorr magpsfcorr",
+            names=names,
+            adapt=_row_for_each_band,
+        )
+        for names in (
+            _BAND_NAMES,
+            _BAND_NAMES | {band: f"mag of {band}" for band in "gri"},
+        )  # a last resort
     ),
     Layout("A plain table"),
 )

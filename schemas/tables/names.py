@@ -16,32 +16,24 @@ LIMITS = (
 DETECTIONS = ("detected", "is_detection", "detection")
 STATUSES = {spelt: f"status {spelt}" for spelt in ("dtag", "status", "kind", "type", "obstype", "flag", "flags")}
 # Rows that differ in one of these may differ in their zero point.
-ORIGINS = (
-    "survey",
-    "telescope",
-    "instrument",
-    "camera",
-    "observer",
-    "field",
-    "sector",
-    "quarter",
-    "campaign",
-    "origin",
-)
+ORIGINS = ("survey", "telescope", "instrument", "camera", "observer", "field", "sector", "origin")
 # Beside any of these, `mag` is likely to be measured on a difference image.
 SIGNS_OF_DIFFERENCES = ("magpsf", "isdiffpos", "magnr", "diffmaglim", "forcediffimflux", "psfFlux", "unforced_mag")
 CORRECTED_MAGS = ("magpsf_corr", "mag_corr")
+ZTF_BANDS = {"1": "g", "2": "r", "3": "i", "zg": "g", "zr": "r", "zi": "i"}
 
 _SPELLINGS = {
     "object_id": "objectid oid diaobjectid objid starid targetid objectname objname starname targetname ztfid",
     "source_id": "sourceid sourcename",
     "band": "bandname band filter filtercode filtername passband bandpass filt fid filterid",
+    "bjd": "timebjd barycentricjuliandate",
     "bmjd": "timeasbmjd",
-    "btjd": "tbjd tjd",
-    "hjd": "jdhel",
+    "btjd": "tbjd tjd timebtjd",
+    "hjd": "jdhel timehjd heliocentricjuliandate",
     "hmjd": "mhjd",
-    "jd": "obsjd juliandate",
-    "mjd": "obsmjd mjdobs timeasmjd",
+    "jd": "obsjd juliandate jdmid timejd",
+    "mjd": "obsmjd mjdobs mjdmid timemjd modifiedjuliandate timeasmjd",
+    "midpointMjdTai": "expmidptmjd",
     "time": "time date phase",
     "mag": "mag magnitude",
     "mag_err": "magerr magerror magnitudeerror magnitudeerr emag dmag errmag merr sigmamag "
@@ -51,6 +43,8 @@ _SPELLINGS = {
     "total_flux_err": "totalfluxerr fluxerrnjy fluxerr",
     "observer": "observercode obscode",
     "field": "fieldid",
+    "sector": "quarter campaign",
+    "origin": "measurementmethod mtype",
     "header_id": "objectinheader",
     "period_days": "perioddays period",
     "ra": "ra radeg raj2000 raicrs objra coordra rainheader",

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rochelobe.schemas.arrays import Bools, Floats, Ints
+from rochelobe.schemas.arrays import Bools, Ints
 from rochelobe.schemas.astro.positions import direction, separation_deg
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.tables.columns import Columns, is_list
+from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.frames import factorized, numbers
 from rochelobe.schemas.tables.headings import spelling
 from rochelobe.schemas.tables.joining import ARCHIVE_ID, lowest_ids_nearby
 from rochelobe.schemas.tables.names import LOOSE_IDS, TIMES
+from rochelobe.schemas.tables.python_tables import is_list
 
 MAX_SPREAD_ARCSEC = 5
 
@@ -29,25 +30,14 @@ class Objects:
     def __init__(self, index: Ints, names: list[str]) -> None:
         self.index, self.names = index, names
         self.order = np.argsort(index, kind="stable")
-        self._bounds = [0, *np.cumsum(np.bincount(index)).tolist()]
+        self.sizes = np.bincount(index)
+        self._bounds = [0, *np.cumsum(self.sizes).tolist()]
 
     def rows(self, number: int) -> Ints:
         return self.order[self._bounds[number] : self._bounds[number + 1]]
 
     def count(self, is_chosen: Bools) -> Ints:
         return np.bincount(self.index[is_chosen], minlength=len(self.names))
-
-    def bounds(self, is_chosen: Bools) -> list[int]:
-        """Where each object starts and the last ends, among the chosen rows in `order`."""
-        return [0, *np.cumsum(self.count(is_chosen)).tolist()]
-
-    def first(self, values: Floats) -> list[float | None]:
-        """Each object's first value that is not NaN."""
-        found = np.full(len(self.names), None)
-        rows = np.flatnonzero(~np.isnan(values))
-        owners, first = np.unique(self.index[rows], return_index=True)
-        found[owners] = values[rows[first]]
-        return list(found)
 
 
 def spectra_in(table: Columns, default_name: str) -> Objects:
@@ -64,10 +54,11 @@ def stars_in(table: Columns, default_name: str) -> Objects:
     if groups is None:
         _check_one_star(table)
         name = str(table.frame["header_id"].iloc[0]) if "header_id" in table else default_name
-        groups = np.zeros(len(table.frame), int), [name]
-    elif _has_archive_ids(table, groups[1]):
+        return Objects(np.zeros(len(table.frame), int), [name])
+    is_archive = "catflags" in table or spelling(table.heading("band")) in ("filtercode", "filterid")
+    if is_archive and len(groups[1]) > 1 and all(map(ARCHIVE_ID.fullmatch, groups[1])):
         table.frame["oid"] = groups[0]
-        groups = _joined_by_position(table, groups)
+        groups = _joined_by_position(table, *groups)
     return Objects(*groups)
 
 
@@ -85,7 +76,7 @@ def _groups(ids: "pd.Series[Any]") -> Groups:
 def _loose_groups(table: Columns) -> Groups | None:
     """From a column such as `id` or `name`, unless it only numbers the rows."""
     found = {name: _groups(table.frame[name]) for name in LOOSE_IDS if name in table}
-    found = {name: groups for name, groups in found.items() if groups[1] != [""] and not _numbers_rows(groups)}
+    found = {name: groups for name, groups in found.items() if groups[1] != [""] and not _numbers_rows(*groups)}
     if not found:
         return None
     (name, (index, names)), *others = found.items()
@@ -98,9 +89,8 @@ def _loose_groups(table: Columns) -> Groups | None:
     return index, names
 
 
-def _numbers_rows(groups: Groups) -> bool:
+def _numbers_rows(index: Ints, names: list[str]) -> bool:
     """Each row has its own value, and they differ only in their digits."""
-    index, names = groups
     return 1 < len(names) == len(index) and pd.Index(names).str.replace(r"[-\d]+", "", regex=True).nunique() == 1
 
 
@@ -120,14 +110,7 @@ def _check_one_star(table: Columns) -> None:
             raise UnreadableError(f"its rows have no id and give several magnitudes for each time and band, {advice}")
 
 
-def _has_archive_ids(table: Columns, names: list[str]) -> bool:
-    """The ZTF archive gives a star an id for each band and field."""
-    is_archive = "catflags" in table or spelling(table.heading("band")) in ("filtercode", "filterid")
-    return is_archive and len(names) > 1 and all(map(ARCHIVE_ID.fullmatch, names))
-
-
-def _joined_by_position(table: Columns, groups: Groups) -> Groups:
-    index, names = groups
+def _joined_by_position(table: Columns, index: Ints, names: list[str]) -> Groups:
     centres = pd.DataFrame(direction(*table.positions)).groupby(index).median().to_numpy()
     if not np.isfinite(centres).all():
         table.check(np.arange(len(index)), ("ra", "dec"))

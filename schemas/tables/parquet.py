@@ -1,5 +1,6 @@
-"""Parquet into a frame, unless it would inflate absurdly."""
+"""Parquet into columns, unless it would inflate absurdly."""
 
+import io
 from collections.abc import Collection
 from typing import Any
 
@@ -16,48 +17,28 @@ MAGIC = b"PAR1"
 
 _ALWAYS_ALLOWED_BYTES = 256 << 20
 _VALUE_BYTES = 8
-_MASK = ".mask"  # astropy leaves a masked cell its value, and marks it in a column of this ending
 # Nullable integers, since a 64-bit id does not survive being a float.
 _TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
-def read_parquet(data: bytes, vocabulary: Vocabulary) -> pd.DataFrame:
-    try:
-        metadata = pq.read_metadata(pa.BufferReader(data))
-        schema = metadata.schema.to_arrow_schema()
-        names, headings = schema.names, _headings(schema)
-        wanted = [names[position] for position in vocabulary.required_positions(headings).values()]
-        wanted += [name + _MASK for name in wanted if name + _MASK in names]
-        size_bytes = _declared_bytes(metadata, wanted)
-        check_inflation(size_bytes, len(data))
-        # A text that is stored once may stand in every row, so it stays packed until its size is known.
-        paths = [column.path for column in metadata.schema]
-        table = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=paths).read(wanted)
-        check_inflation(size_bytes + sum(_text_bytes(part) for column in table for part in column.chunks), len(data))
-        return vocabulary.pick(headings, lambda position: _column(table, names[position]))
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise UnreadableError(f"the Parquet file is truncated or damaged: {error}") from error
+def read_parquet(data: bytes, vocabulary: Vocabulary) -> Any:
+    """By heading, with None for one that is not wanted. Astropy reads its own files, which have units and masks."""
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    names, notes = metadata.schema.to_arrow_schema().names, metadata.metadata or {}
+    is_astropys = b"table_meta_yaml" in notes
+    wanted = names if is_astropys else [names[at] for at in vocabulary.required_positions(names).values()]
+    widths = sum(int(width) for key, width in notes.items() if key.startswith(b"table::len::"))
+    size_bytes = _declared_bytes(metadata, wanted) + 4 * widths * metadata.num_rows  # astropy pads each text
+    check_inflation(size_bytes, len(data))
+    # A text that is stored once may stand in every row, so it stays packed until its size is known.
+    paths = [column.path for column in metadata.schema]
+    table = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=paths).read(wanted)
+    check_inflation(size_bytes + sum(_text_bytes(part) for column in table for part in column.chunks), len(data))
+    if not is_astropys:
+        return dict.fromkeys(names) | {name: table[name].to_pandas(types_mapper=_TYPES.get) for name in wanted}
+    from astropy.table import Table
 
-
-def _headings(schema: pa.Schema) -> list[str]:
-    """With their units, if astropy wrote the file."""
-    units = {}
-    if description := (schema.metadata or {}).get(b"table_meta_yaml"):
-        from astropy.table.meta import YamlParseError, get_header_from_yaml
-
-        try:
-            columns = get_header_from_yaml(description.decode().splitlines())["datatype"]
-            units = {column["name"]: column.get("unit") for column in columns}
-        except (YamlParseError, LookupError, TypeError) as error:
-            raise UnreadableError("the Parquet file's description of its units is damaged") from error
-    return [f"{name} [{units[name]}]" if units.get(name) else name for name in schema.names]
-
-
-def _column(table: pa.Table, name: str) -> "pd.Series[Any]":
-    column: pd.Series[Any] = table[name].to_pandas(types_mapper=_TYPES.get)
-    if name + _MASK in table.column_names and pa.types.is_boolean((mask := table[name + _MASK]).type):
-        return column.mask(mask.to_numpy())
-    return column
+    return Table.read(io.BytesIO(data), format="parquet")
 
 
 def check_inflation(size_bytes: int, file_bytes: int) -> None:

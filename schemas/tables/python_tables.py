@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.tables.broker_exports import frame_of_records, is_nested
+from rochelobe.schemas.tables.broker_exports import columns_of, is_nested
 from rochelobe.schemas.tables.headings import Vocabulary, note, spelling
 
 _MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
@@ -20,23 +20,37 @@ _KEYWORDS = {
     "DEC_OBJ": ("dec in header", r"-?\d.*"),
     **dict.fromkeys(("TESSMAG", "KEPMAG"), ("mag in header", r"\d.*")),
 }
+_PLACES = {"SOLA": "barycentric", "BARY": "barycentric", "HELI": "heliocentric", "LOCA": "topocentric"}
+_PLACES |= {"TOPO": "topocentric", "GEOC": "geocentric"}
 _UNNAMED_TIMES = ("time", "date", "datetime", "utc", "obstime", "dateobs", "timebincenter")
 
 
 def frame_of(table: Any, vocabulary: Vocabulary) -> pd.DataFrame:
+    """The known columns, with their rows numbered from one."""
     if isinstance(table, list) or (isinstance(table, Mapping) and is_nested(table)):
-        return frame_of_records(table if isinstance(table, list) else [table], vocabulary)
+        table = columns_of(table if isinstance(table, list) else [table], vocabulary)
     plain = [pair for heading, column in _columns(table) for pair in _plain(str(heading), column)]
     if isinstance(keywords := getattr(table, "meta", None), Mapping):
         plain = [(_dated(heading, keywords), column) for heading, column in plain]
         plain += [
             (ours, keywords[k]) for k, (ours, form) in _KEYWORDS.items() if re.fullmatch(form, str(keywords.get(k)))
         ]
-    headings = [heading for heading, _ in plain]
-    positions = vocabulary.required_positions(headings)
-    columns = _of_one_length({name: _array(name, plain[position][1]) for name, position in positions.items()})
-    by_position = {positions[name]: column for name, column in columns.items()}
-    return vocabulary.pick(headings, by_position.__getitem__)
+    positions = vocabulary.required_positions([heading for heading, _ in plain])
+    columns = {name: _array(name, plain[at][1]) for name, at in positions.items()}
+    lengths = {name: len(column) for name, column in columns.items() if pd.api.types.is_list_like(column)}
+    if [is_list(columns[name][0]) for name in ("wavelength", "flux") if lengths.get(name)] == [False, True]:
+        lengths["wavelength"] = lengths["flux"]  # one grid serves every row of fluxes
+        columns["wavelength"] = pd.Series([np.asarray(columns["wavelength"])] * lengths["flux"])
+    if len(set(lengths.values())) > 1:
+        raise UnreadableError(f"its columns differ in length: {', '.join(f'{n} has {k}' for n, k in lengths.items())}")
+    frame = pd.DataFrame(columns, pd.RangeIndex(max(lengths.values(), default=1)), copy=False)
+    frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
+    frame.attrs = {name: plain[at][0].strip() for name, at in positions.items()}
+    return frame
+
+
+def is_list(cell: object) -> bool:
+    return isinstance(cell, np.ndarray | list | tuple | pd.Series)
 
 
 def _dated(heading: str, keywords: Mapping[str, Any]) -> str:
@@ -47,11 +61,11 @@ def _dated(heading: str, keywords: Mapping[str, Any]) -> str:
     for key in ("BJDREF", "MJDREF", "JDREF") if kind == "time" else ():
         parts = [keywords[key + part] for part in ("I", "F") if key + part in keywords] or [keywords.get(key)]
         if all(isinstance(part, int | float) for part in parts):
-            kind, offset = key.removesuffix("REF"), f"{sum(parts):015.9f}"
+            zero = keywords["TIMEZERO"] if isinstance(keywords.get("TIMEZERO"), int | float) else 0
+            kind, offset = key.removesuffix("REF"), f"{sum(parts) + zero:015.9f}"
             break
     place = str(keywords.get("TIMEREF") or keywords.get("TREFPOS"))[:4].upper()
-    origin = {"SOLA": "barycentric", "BARY": "barycentric", "HELI": "heliocentric"}.get(place, "")
-    said = [origin, keywords.get("TIMESYS"), keywords.get("TIMEUNIT"), note(heading)]
+    said = [_PLACES.get(place), keywords.get("TIMESYS"), keywords.get("TIMEUNIT"), note(heading)]
     return heading if kind == "time" else f"{kind} {offset}({' '.join(str(word) for word in said if word)})"
 
 
@@ -95,11 +109,8 @@ def _time(heading: str, times: Any) -> tuple[str, Any]:
     from astropy.utils import iers
 
     if spelling(heading) in (*_UNNAMED_TIMES, "jd", "mjd"):
-        heading = (
-            f"time as bmjd ({times.format if times.format.endswith('jd') else 'd'})"
-            if times.scale == "tdb"
-            else "time as mjd"
-        )
+        mission = times.format if times.format.endswith("jd") else "d"  # lightkurve has btjd and bkjd
+        heading = f"time as bmjd ({mission})" if times.scale == "tdb" else "time as mjd"
         with iers.conf.set_temp("auto_download", False):
             return heading, (times if times.scale == "tdb" else times.utc).mjd
     return heading, times.mjd if "mjd" in spelling(heading) else times.jd
@@ -112,7 +123,7 @@ def _array(name: str, column: Any) -> Any:
     if isinstance(column, pd.Series | pd.Index):
         return column.array
     if isinstance(column, list | tuple):
-        return pd.Series(column, dtype=object).array
+        return pd.Series(column, dtype=object)  # a 64-bit id does not survive being a float
     mask = np.asarray(getattr(column, "mask", False))
     values = np.asarray(getattr(column, "unmasked", column))
     values = values.astype(values.dtype.newbyteorder("="), copy=False)  # FITS is big-endian
@@ -123,19 +134,3 @@ def _array(name: str, column: Any) -> Any:
     if values.ndim > 2:
         raise UnreadableError(f"{name} has {values.ndim} axes")
     return values.item() if values.ndim == 0 else pd.Series(list(values)).array if values.ndim == 2 else values
-
-
-def _of_one_length(columns: dict[str, Any]) -> dict[str, Any]:
-    """A single value stands for every row, and one grid of wavelengths for every row of fluxes."""
-    lengths = {name: len(column) for name, column in columns.items() if pd.api.types.is_list_like(column)}
-    if (
-        lengths.get("flux")
-        and lengths.get("wavelength")
-        and np.ndim(columns["flux"][0]) > np.ndim(columns["wavelength"][0])
-    ):
-        lengths["wavelength"] = lengths["flux"]
-        columns["wavelength"] = pd.Series([np.asarray(columns["wavelength"])] * lengths["flux"])
-    if len(set(lengths.values())) > 1:
-        raise UnreadableError(f"its columns differ in length: {', '.join(f'{n} has {k}' for n, k in lengths.items())}")
-    rows = max(lengths.values(), default=1)
-    return {name: column if name in lengths else pd.Series([column] * rows) for name, column in columns.items()}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,20 +15,20 @@ from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.spectra.pixels import calibrated
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tables.clocks import NEEDED_TIMES
-from rochelobe.schemas.tables.columns import Columns, is_list
+from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.curves import curve_reader
 from rochelobe.schemas.tables.delimited import PADDING
 from rochelobe.schemas.tables.frames import frame_in
-from rochelobe.schemas.tables.headings import NoHeaderError, Vocabulary, note
+from rochelobe.schemas.tables.headings import Vocabulary, note
 from rochelobe.schemas.tables.joining import star_named_for
 from rochelobe.schemas.tables.layouts import BARE_COLUMNS, bare_columns_dated, dialect, in_our_terms
 from rochelobe.schemas.tables.names import CORRECTED_MAGS, LOOSE_IDS, NAMES, SIGNS_OF_DIFFERENCES, TIMES
 from rochelobe.schemas.tables.objects import Objects, spectra_in, stars_in
-from rochelobe.schemas.tables.python_tables import frame_of
+from rochelobe.schemas.tables.python_tables import frame_of, is_list
 from rochelobe.schemas.verdicts import Unusable
 
-NEEDED_COLUMNS = (
-    f"a light curve needs {NEEDED_TIMES}, and mag or total_flux; a ZTF history jd, fid, magpsf, "
+_NEEDS = (
+    f"; a light curve needs {NEEDED_TIMES}, and mag or total_flux; a ZTF history jd, fid, magpsf, "
     "isdiffpos and magnr; a Rubin one midpointMjdTai, band and scienceFlux; "
     "spectra need spectrum_id, wavelength and flux"
 )
@@ -36,13 +37,16 @@ Entry = LightCurve | Spectrum | Unusable
 
 # More than can be used, so that a table of differences is told what it lacks.
 _BRIGHTNESSES = ("mag", "total_flux", "scienceFlux", *CORRECTED_MAGS, *SIGNS_OF_DIFFERENCES)
+_PIXELS = {"wavelength", "flux"}
 
 
 def read_table(name: str, data: bytes) -> list[Entry]:
     """One entry for each object, in order of first appearance. A table with no ids is one star, named for the file."""
-    vocabulary = Vocabulary(NAMES, lambda found: _holds_curves(found) or _holds_named_spectra(found), dialect=dialect)
-    frame = _framed(lambda: frame_in(data, vocabulary))
-    return _entries(frame, star_named_for(name), _holds_named_spectra(frame.columns))
+    # A file of one spectrum has a reader of its own, which also takes its position from the header.
+    holds_spectra = {"spectrum_id", *_PIXELS}.issubset
+    vocabulary = Vocabulary(NAMES, lambda found: _holds_curves(found) or holds_spectra(found), (), dialect, _NEEDS)
+    frame = frame_in(data, vocabulary)
+    return _entries(frame, star_named_for(name), holds_spectra(frame.columns))
 
 
 def read_bare_columns(name: str, data: bytes) -> list[Entry]:
@@ -53,35 +57,18 @@ def read_bare_columns(name: str, data: bytes) -> list[Entry]:
 
 def read_python_table(name: str, table: object, is_spectra: bool) -> list[Entry]:
     """As `read_table`, from an astropy table, a pandas frame, a structured array, a dict of columns or rows."""
-    vocabulary = Vocabulary(NAMES, _holds_spectra) if is_spectra else Vocabulary(NAMES, _holds_curves, dialect=dialect)
-    return _entries(_framed(lambda: frame_of(table, vocabulary)), name, is_spectra)
+    vocabulary = Vocabulary(NAMES, _PIXELS.issubset) if is_spectra else Vocabulary(NAMES, _holds_curves, (), dialect)
+    return _entries(frame_of(table, replace(vocabulary, advice=_NEEDS)), name, is_spectra)
 
 
 def _holds_curves(names: Collection[str]) -> bool:
     return any(name in names for name in (*TIMES, "time")) and any(name in names for name in _BRIGHTNESSES)
 
 
-def _holds_spectra(names: Collection[str]) -> bool:
-    return "wavelength" in names and "flux" in names
-
-
-def _holds_named_spectra(names: Collection[str]) -> bool:
-    """A file of one spectrum has a reader of its own, which also takes its position from the header."""
-    return _holds_spectra(names) and "spectrum_id" in names
-
-
-def _framed(read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    try:
-        frame = read()
-    except NoHeaderError as error:
-        raise NoHeaderError(f"{error}; {NEEDED_COLUMNS}") from None
-    if frame.empty:
-        raise UnreadableError("the table has a header but no rows")
-    return frame
-
-
 @np.errstate(all="ignore")  # sentinels overflow, and are then left out
 def _entries(frame: pd.DataFrame, default_name: str, is_spectra: bool) -> list[Entry]:
+    if frame.empty:
+        raise UnreadableError("the table has a header but no rows")
     read: Callable[[int], Entry]
     if is_spectra:
         objects = spectra_in(table := Columns(frame), default_name)
@@ -93,18 +80,16 @@ def _entries(frame: pd.DataFrame, default_name: str, is_spectra: bool) -> list[E
     entries: list[Entry] = []
     for number, identity in enumerate(objects.names):
         try:
-            _check_id(table, objects, number, "spectrum_id" if is_spectra else "object_id")
+            checked_id(identity, "spectrum_id" if is_spectra else "object_id")
+        except UnreadableError as error:
+            reason = f"{table.place(objects.rows(number)[0])}: {error}"
+            entries.append(Unusable(identity[:MAX_ID_LENGTH], reason, is_spectra))
+            continue
+        try:
             entries.append(read(number))
         except UnreadableError as error:
-            entries.append(Unusable(identity[:MAX_ID_LENGTH], str(error), is_spectra))
+            entries.append(Unusable(identity, str(error), is_spectra))
     return entries
-
-
-def _check_id(table: Columns, objects: Objects, number: int, column: str) -> None:
-    try:
-        checked_id(objects.names[number], column)
-    except UnreadableError as error:
-        raise UnreadableError(f"{table.place(objects.rows(number)[0])}: {error}") from None
 
 
 def _row_for_each_epoch(frame: pd.DataFrame) -> pd.DataFrame:

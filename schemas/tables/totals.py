@@ -8,14 +8,13 @@ import pandas as pd
 
 from rochelobe.schemas.arrays import Bools, Floats, Ints, Texts
 from rochelobe.schemas.astro.times import DAY_S, barycentric_mjd
-from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, LightCurve, mag_to_njy
 from rochelobe.schemas.tables.clocks import best_times
 from rochelobe.schemas.tables.columns import FLAGS, NO, Columns, Parsed
 from rochelobe.schemas.tables.frames import BLANKS, factorized, numbers, texts
 from rochelobe.schemas.tables.headings import note, spelling
 from rochelobe.schemas.tables.layouts import REJECTED, Layout
-from rochelobe.schemas.tables.names import DETECTIONS, LIMITS, ORIGINS, STATUSES
+from rochelobe.schemas.tables.names import DETECTIONS, LIMITS, ORIGINS, STATUSES, ZTF_BANDS
 from rochelobe.schemas.tables.objects import Objects
 
 MAX_BAND_LENGTH = 40
@@ -24,8 +23,7 @@ MAG_RANGE = (-30, 50)  # beyond it lie the sentinels, such as 99.999
 _MAX_MAG_ERR = 9  # and so here, where they mark limits
 _MAX_SENTINELS = 5  # more different values beyond the range are measurements, and so no magnitudes
 _FAR_FROM_ZERO_MAG = 5  # if most magnitudes are fainter, they are not differential, and a zero stands for a blank
-_MAX_NEGATIVE_SHARE = 0.1  # of total fluxes; about half of all differences are negative
-_ZTF_BANDS = {"1": "g", "2": "r", "3": "i", "zg": "g", "zr": "r", "zi": "i"}
+_MAX_NEGATIVE_SHARES = {0: 0.1, 5: 0.02}  # of total fluxes, by the sigmas that they lie below zero
 
 
 def totals_reader(
@@ -38,40 +36,40 @@ def totals_reader(
     if (is_marked := err_njy < 0).any():  # as a limit, if other rows of its star and band have errors
         series = stars.index * len(band_names) + band_index
         is_measured &= ~(is_marked & np.isin(series, series[err_njy > 0]))
-    are_differences = layout.may_hold_differences & (
-        stars.count(is_trusted & (flux_njy <= 0)) > _MAX_NEGATIVE_SHARE * stars.count(is_trusted)
-    )
+    for sigmas, share in _MAX_NEGATIVE_SHARES.items() if layout.may_hold_differences else ():
+        is_negative = is_trusted & (flux_njy <= -sigmas * np.nan_to_num(err_njy))
+        is_negative &= (stars.count(is_negative) > np.maximum(1, share * stars.count(is_trusted)))[stars.index]
+        table.mark("total_flux", is_negative, f"and others are negative differences: {layout.name} must give totals")
     mjd, systems = best_times(table, stars, is_measured)
+    mjd += layout.half_exposure_s / DAY_S
     is_usable = is_measured & np.isfinite(mjd)
-    kept, bounds = stars.order[is_usable[stars.order]], stars.bounds(is_usable)
-    groups = _zero_point_groups(table, source)
-    columns = (mjd + layout.half_exposure_s / DAY_S, flux_njy, np.where(err_njy > 0, err_njy, np.nan))
-    is_as_given = len(kept) == len(mjd) and (kept[1:] > kept[:-1]).all()
-    times, fluxes, errors = (column if is_as_given else column[kept] for column in columns)
-    band, is_limit = band_names[band_index[kept]], np.zeros(len(kept), bool)
+    n_left_out = stars.count(~is_usable)
+    bounds, left_out = [0, *np.cumsum(stars.sizes - n_left_out).tolist()], n_left_out.tolist()
+    is_as_given = is_usable.all() and (stars.index[1:] >= stars.index[:-1]).all()
+    kept = slice(None) if is_as_given else stars.order[is_usable[stars.order]]
+    err_njy[err_njy <= 0] = np.nan
+    times, band, fluxes, errors = mjd[kept], band_names[band_index[kept]], flux_njy[kept], err_njy[kept]
+    is_limit = np.zeros(len(times), bool)
+    groups = None if (origins := _zero_point_groups(table, source)) is None else origins[kept]
     periods_days, has_positions = given_periods(table, stars), not np.isnan(table.positions[0]).all()
 
     def read(star: int) -> LightCurve:
         table.check(rows := stars.rows(star))
-        if are_differences[star]:
-            raise UnreadableError(f"many fluxes are negative, so they are differences: {layout.name} must give totals")
         at, system = slice(bounds[star], bounds[star + 1]), systems[star]
-        position = table.position(rows[mjd[rows].argsort(kind="stable")]) if has_positions else None
-        is_corrected = position is not None and system == "JD_UTC"
-        group = None if groups is None else np.unique(groups[kept[at]], return_inverse=True)[1]
+        own_mjd, group, ra_deg, dec_deg = times[at], None, None, None
+        if has_positions and (position := table.position(rows[mjd[rows].argsort(kind="stable")])):
+            ra_deg, dec_deg = position
+            if system == "JD_UTC":
+                own_mjd, system = barycentric_mjd(own_mjd, *position), "BJD_TDB"
+        if groups is not None and (groups[at] != groups[at][:1]).any():
+            group = np.unique(groups[at], return_inverse=True)[1]
         return LightCurve(
-            stars.names[star],
-            barycentric_mjd(times[at], *position) if position and is_corrected else times[at],
-            band[at],
-            fluxes[at],
-            errors[at],
-            is_limit[at],
-            "BJD_TDB" if is_corrected else system,
-            ra_deg=position[0] if position else None,
-            dec_deg=position[1] if position else None,
+            *(stars.names[star], own_mjd, band[at], fluxes[at], errors[at], is_limit[at], system),
+            ra_deg=ra_deg,
+            dec_deg=dec_deg,
             period_days=periods_days[star],
-            zero_point_group=group if group is not None and group.any() else None,
-            n_rows_left_out=len(rows) - (at.stop - at.start),
+            zero_point_group=group,
+            n_rows_left_out=left_out[star],
         )
 
     return read
@@ -81,14 +79,15 @@ def given_periods(table: Columns, stars: Objects) -> list[float | None]:
     if "period_days" not in table:
         return [None] * len(stars.names)
     periods_days = table.numbers("period_days")
-    return stars.first(np.where((periods_days > 0) & (periods_days < np.inf), periods_days, np.nan))
+    firsts = pd.Series(periods_days).where((periods_days > 0) & (periods_days < np.inf)).groupby(stars.index).first()
+    return [period if period > 0 else None for period in firsts.tolist()]
 
 
 def _brightness(table: Columns, names: Sequence[str]) -> tuple[Floats, Floats, Ints]:
     """Flux and error in nJy, from the first of these columns that a row fills, and which that is."""
     flux_njy, err_njy = _fluxes(table) if names[0] == "total_flux" else _mags(table, names[0])
     if len(names) == 1 or not (is_blank := texts(table.frame[names[0]]).str.lower().isin(BLANKS).to_numpy()).any():
-        return flux_njy, err_njy, np.zeros(len(flux_njy), int)
+        return flux_njy, err_njy, np.zeros(len(flux_njy), np.int8)
     other_njy, other_err_njy, source = _brightness(table, names[1:])
     return np.where(is_blank, other_njy, flux_njy), np.where(is_blank, other_err_njy, err_njy), is_blank * (source + 1)
 
@@ -117,7 +116,8 @@ def _mags(table: Columns, name: str) -> tuple[Floats, Floats]:
     is_given = (mag > (MAG_RANGE[0] if name == "mag" else 0)) & (mag < MAG_RANGE[1])  # zero is ALeRCE's sentinel
     if 2 * (is_given & (mag > _FAR_FROM_ZERO_MAG)).sum() > (is_given & (mag != 0)).sum():
         is_given &= mag != 0
-    flux_njy = np.where(is_given & ~is_limit, mag_to_njy(mag), np.nan)
+    flux_njy = mag_to_njy(mag)
+    flux_njy[~is_given | is_limit] = np.nan
     if name == "mag" and "mag_err" not in table and {"total_flux", "total_flux_err"} <= table.names:
         other_njy, other_err_njy = _fluxes(table)
         return flux_njy, flux_njy * np.abs(other_err_njy / other_njy)
@@ -148,9 +148,9 @@ def _bands(table: Columns) -> tuple[Ints, Texts]:
         return np.zeros(len(table.frame), int), np.array([""])
     index, spelt = factorized(table.frame["band"])
     table.mark("band", (spelt.str.len() > MAX_BAND_LENGTH)[index], "is too long for a band")
-    known = _ZTF_BANDS if spelling(table.heading("band")) in ("fid", "filtercode", "filterid") else {}
+    known = ZTF_BANDS if spelling(table.heading("band")) in ("fid", "filtercode", "filterid") else {}
     names = [known.get(name.removesuffix(".0"), name) if len(name) <= MAX_BAND_LENGTH else "" for name in spelt]
-    return index, np.array(names, str)
+    return index.astype(np.min_scalar_type(len(names))), np.array(names, str)
 
 
 def _zero_point_groups(table: Columns, source: Ints) -> Ints | None:

@@ -17,7 +17,7 @@ _OURS = {
 _REMARKS = {
     "deg": r"j?2000(\.0)?|icrs|fk5|decimal|sexagesimal|[hdms]+([: ][hdms.]+)+|hms|dms",
     "mag": r"(?!jy|ct|dn)[a-z][a-z\d]?'?|(ab|vega)(mag)?|band|tess|kepler|gaia|ztf|sdss|sloan|johnson|cousins|clear"
-    r"|calibrated|instrumental|differential|apparent|psf|1 ?sigma",
+    r"|unfiltered|calibrated|instrumental|differential|apparent|psf|1 ?sigma",
 }
 _SYNONYMS = {"hr": "h", "sec": "s", "millimag": "mmag", "magnitude": "mag", "microjy": "ujy", "µjy": "ujy", "°": "deg"}
 _MAX_LENGTH = 60

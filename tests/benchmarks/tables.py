@@ -18,6 +18,7 @@ import pyarrow.parquet
 from rochelobe.schemas.tables.reading import read_table
 
 ROWS_PER_STAR = (20, 500, 20_000)
+REPEATS = 3
 
 
 def write(path, rows, rows_per_star):
@@ -34,23 +35,30 @@ def write(path, rows, rows_per_star):
     (pyarrow.csv.write_csv if path.suffix == ".csv" else pyarrow.parquet.write_table)(table, path)
 
 
-def read(path):
-    data = path.read_bytes()
+def cpu_s(step):
     start_s = time.process_time()
-    curves = read_table(path.name, data)
-    cpu_s, peak_mb = time.process_time() - start_s, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    table = f"{sum(map(len, curves)):,} rows of {len(curves):,} stars, {len(data) >> 20} MB of {path.suffix}"
-    del curves
-    start_s = time.process_time()
-    (pd.read_csv if path.suffix == ".csv" else pd.read_parquet)(path)
-    print(f"{table}: {cpu_s:.1f} s of CPU, peak {peak_mb} MB; pandas alone {time.process_time() - start_s:.1f} s")
+    step()
+    return time.process_time() - start_s
+
+
+def read(path, is_ours):
+    """A process's first reading also pays the kernel for fresh memory."""
+    plain = partial(pd.read_csv if path.suffix == ".csv" else pd.read_parquet, path)
+    times_s = [cpu_s(partial(read_table, path.name, path.read_bytes()) if is_ours else plain) for _ in range(REPEATS)]
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    reader = "ours" if is_ours else "pandas alone"
+    print(f"{path.name}, {reader}: first {times_s[0]:.2f} s of CPU, best {min(times_s):.2f} s, peak {peak_mb} MB")
 
 
 def main(rows=4_000_000):
     with tempfile.TemporaryDirectory() as folder:
         for rows_per_star, suffix in itertools.product(ROWS_PER_STAR, ("csv", "parquet")):
-            path = Path(folder, f"table.{suffix}")
-            for step in (partial(write, path, rows, rows_per_star), partial(read, path)):
+            path = Path(folder, f"stars_of_{rows_per_star}_rows.{suffix}")
+            for step in (
+                partial(write, path, rows, rows_per_star),
+                partial(read, path, True),
+                partial(read, path, False),
+            ):
                 process = multiprocessing.Process(target=step)  # so that each has its own peak of memory
                 process.start()
                 process.join()

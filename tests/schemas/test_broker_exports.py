@@ -140,13 +140,13 @@ REFUSED = {
     "only limits": b"mjd,fid,diffmaglim\n59000,1,20",
     "without ra and dec": b"oid,mjd,mag,catflags\n574101100000001,1,15,0\n574201100000001,2,15,0",
     "no rows": b"[]",
-    "JSON is truncated": b'[{"i:jd": 2459',
+    "JSON file is truncated": b'[{"i:jd": 2459',
     "its columns are 'error'": b'{"error": "Invalid token"}',
     "save it as CSV": zipped("xl/workbook.xml"),
     "several objects": zipped("a/detections.csv", "b/detections.csv"),
     "zip file is truncated": zipped("detections.csv")[:-30],
     "would inflate": VOTABLE.format('datatype="char" arraysize="999999999"/>').encode(),
-    "VOTable file cannot be read": VOTABLE[:60].encode(),
+    "VOTable file is truncated": VOTABLE[:60].encode(),
 }
 
 

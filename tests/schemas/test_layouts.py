@@ -19,7 +19,6 @@ from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.files import read_file
 from rochelobe.schemas.inputs import objects_in
 from rochelobe.schemas.light_curve import LightCurve, mag_to_njy, njy_to_mag
-from rochelobe.schemas.tables.joining import joined_curves
 
 RNG = np.random.default_rng(0)
 MJD = np.sort(RNG.uniform(58500, 59500, 40))
@@ -119,6 +118,24 @@ DOWNLOADS = {
         ),
         *("", "JD_UTC"),
     ),
+    "FITS with a zero of time": (
+        fits_table({"TIME": MJD - 58100, "MAG": np.where(IS_BAD, np.nan, MAG)}, MJDREF=58000, TIMEZERO=100.0),
+        *("", "JD_UTC"),
+    ),
+    "TESS with no corrected flux": (
+        fits_table(
+            {"TIME": JD - 2457000} | SPACE | {"SAP_FLUX": ELECTRONS, "PDCSAP_FLUX": np.nan * JD}, BJDREFI=2457000
+        ),
+        *("TESS", "BJD_TDB"),
+    ),
+    "OGLE under a remark": (
+        b"# OGLE-LMC-ECL-1\n" + text({"t": JD - 2450000, "m": np.where(IS_BAD, 99.999, MAG), "e": 0.005}, header=False),
+        *("", "HJD"),
+    ),
+    "an offset in the title": (
+        b"# Times are MJD - 50000\n" + text({"MJD": MJD - 50000, "I": np.where(IS_BAD, np.nan, MAG), "err": 0.01}),
+        *("I", "JD_UTC"),
+    ),
     "a band in the heading": (text({"BJD": JD, "Rmag": np.where(IS_BAD, np.nan, MAG), "e_Rmag": 0.01}), "R", "BJD_TDB"),
 }
 
@@ -150,6 +167,23 @@ def test_a_garbled_download_is_refused_or_gives_finite_values(layout, at, length
 def test_atlas_differences_are_refused():
     (entry,) = read(atlas((NJY - NJY.mean()) / 1000))
     assert (entry.is_fault, "differences" in entry.reason) == (True, True)
+
+
+def test_differences_are_refused_though_only_the_eclipses_are_negative():
+    (entry,) = read(atlas(np.where(np.arange(40) % 15 == 0, -900, 60)))
+    assert "differences" in entry.reason
+
+
+def test_rubins_differences_are_refused_whatever_their_id_is_called():
+    (entry,) = read(text({"objectId": 1, "band": "r", "psfFlux": NJY - NJY.mean(), "midpointMjdTai": MJD}))
+    assert "differences" in entry.reason
+    with pytest.raises(UnreadableError, match="psfDiffFlux"):
+        read(text({"diaObjectId": 1, "band": "r", "psfFlux": NJY, "expMidptMJD": MJD}))
+
+
+def test_aavsos_observers_may_spell_the_star_in_any_case():
+    columns = {"JD": JD, "Magnitude": MAG, "Validation Flag": "V", "Star Name": ["SS Cyg", "SS CYG"] * 20}
+    assert [(curve.object_id, len(curve)) for curve in read(text(columns))] == [("SS CYG", 40)]
 
 
 def test_a_column_for_each_band():
@@ -197,17 +231,18 @@ def test_a_light_curve_with_no_known_header_is_no_spectrum(title, times):
         read(title + text({"t": times, "m": MAG}, " ", header=False))
 
 
-def test_one_stars_files_from_the_ztf_archive_are_one_curve():
+def test_one_stars_files_from_the_ztf_archive_are_one_curve(tmp_path):
     def download(oid, ra, rows):
         columns = {"oid": oid, "hjd": JD, "mag": MAG, "catflags": IS_BAD * 4, "filtercode": "zg", "ra": ra, "dec": 5}
-        return str(oid) + "_lc.csv", read(text(pd.DataFrame(columns)[rows]))[0]
+        pd.DataFrame(columns)[rows].to_csv(path := tmp_path / f"{oid}_lc.csv")
+        return path
 
     files = [
-        (1587107100081409, 10, slice(20)),
-        (541115300012279, 10.0001, slice(20, 40)),
-        (541115300012280, 10.01, slice(5)),
+        download(1587107100081409, 10, slice(20)),
+        download(541115300012279, 10.0001, slice(20, 40)),
+        download(541115300012280, 10.01, slice(5)),
     ]
-    star, neighbour = joined_curves([download(*file) for file in files])
+    star, neighbour = objects_in(files, LightCurve)
     assert (star.object_id, len(star), star.n_rows_left_out, len(neighbour)) == ("541115300012279", 39, 1, 5)
     assert np.bincount(star.zero_point_group).tolist() == [19, 20]
 

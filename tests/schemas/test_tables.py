@@ -101,6 +101,7 @@ def test_times_are_corrected_once(column, time, system):
         *(("MJD (-50000)", 9000, "JD_UTC", 0), ("J.D.-2400000", 59000.5, "JD_UTC", 0), ("BKJD", 4167.5, "BJD_TDB", 0)),
         *(("MJD (JD-2400000.5)", 59000, "JD_UTC", 0), ("Time - 2457000 [BTJD days]", 2000.5, "BJD_TDB", 0)),
         *(("mjd (TT)", 59000, "JD_UTC", -69.184), ("MJD_TAI", 59000, "JD_UTC", -37)),
+        *(("mjd (TDB, geocentric)", 59000, "JD_UTC", -69.184), ("time_bjd", 2459000.5, "BJD_TDB", 0)),
         *(("BJD_UTC", 2459000.5, "BJD_TDB", 69.184), ("BJD (TCB)", 2459000.5, "BJD_TDB", -21.24)),
     ],
 )
@@ -114,8 +115,10 @@ def test_an_offset_in_a_header_divided_by_spaces():
     assert curve.mjd.tolist() == [59000]
 
 
-def test_ids_may_start_with_a_hash():
-    curves = read_table("t", b"object_id,mjd,mag\n#1,1,15\n# a remark\n#2,1,15\n#1,2,15\n")
+@pytest.mark.parametrize("remark", ["", "# a remark\n", "# a, b, c\n"])
+@pytest.mark.parametrize("heading", ["object_id", "target"])
+def test_ids_may_start_with_a_hash(heading, remark):
+    curves = read_table("t", f"{heading},mjd,mag\n#1,1,15\n{remark}#2,1,15\n#1,2,15\n".encode())
     assert [(curve.object_id, len(curve)) for curve in curves] == [("#1", 2), ("#2", 1)]
 
 
@@ -152,6 +155,11 @@ def test_magnitudes_and_fluxes_in_one_table():
 def test_the_error_of_a_flux(heading, cell):
     (curve,) = read_table("t", f"mjd,total_flux,{heading}\n1,100,{cell}".encode())
     assert curve.flux_err_njy == pytest.approx([10], rel=1e-3)
+
+
+@pytest.mark.parametrize("unit", ["deg", "arcmin"])
+def test_a_sexagesimal_declination_is_not_scaled_by_its_unit(unit):
+    assert read_table("t", f"mjd,mag,ra,dec ({unit})\n1,15,10,-00:30:00".encode())[0].dec_deg == pytest.approx(-0.5)
 
 
 def test_a_small_table_does_not_wait_for_astropy():
