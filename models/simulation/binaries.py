@@ -11,10 +11,7 @@ from rochelobe.models.binary.system import System
 from rochelobe.models.simulation.cadences import YEAR_DAYS
 from rochelobe.models.simulation.populations import draw_system
 from rochelobe.models.simulation.star import DEFAULT_EPOCH_MJD, Star
-from rochelobe.models.simulation.stored_binaries import library, library_binary
 from rochelobe.schemas.arrays import Floats
-
-__all__ = ["binary_star", "draw_binary", "library", "library_binary"]
 
 COMPUTED_BANDS = np.array(["u", "r", "z"])
 COMPUTED_NM = wavelengths_nm(COMPUTED_BANDS)

@@ -22,6 +22,8 @@ MIN_DETECTIONS = 10
 PERIOD_RANGE_DAYS = (0.03, 2000.0)  # a little beyond the training sky's
 MIN_SECONDARY_SIGMAS = 5.0
 FINE_E_COS_OMEGA = 0.004
+# The network learns at true periods. With these margins its intervals also hold after a search.
+MARGINS = {"inclination_deg": 1.1, "mass_ratio": 1.06, "radius_sum": 1.12, "fillout": 1.12}
 
 
 class Fold(NamedTuple):
@@ -67,7 +69,8 @@ def estimate_geometry(folds: Sequence[Fold], model: Path | None = None) -> list[
     if described:
         card, network = _load((model if model and (model / "geometry").is_dir() else SHIPPED_MODELS) / "geometry")
         rows = np.array(list(described.values()))
-        values = quantiles(predict(network, [rows]), rows, [card.settings[f"stretch_{name}"] for name in SCALES])
+        stretches = [card.settings[f"stretch_{name}"] * MARGINS.get(name, 1.0) for name in SCALES]
+        values = quantiles(predict(network, [rows]), rows, stretches)
         for (n, row), star in zip(described.items(), values.tolist(), strict=True):
             named = dict(zip(GEOMETRY_NAMES, star, strict=True))
             answers[n] = {
