@@ -63,7 +63,7 @@ def demo_sky(seed: int) -> DemoSky:
     """The fixed objects are plain cases of their kinds, so that any sound model tags them."""
     stars = [_observed(np.random.default_rng(number), name) for number, name in enumerate(_CAST)]
     spare = simulate_spectra(8 * CV_EVERY, _SPECTRA_SEED)
-    *cvs, stray = sorted((spectrum for kind, spectrum in spare if kind == "cv"), key=_h_alpha_strength)[-4:]
+    *cvs, stray = sorted((spectrum for kind, spectrum in spare if kind == "cv"), key=_h_alpha_wings)[-4:]
     ordinary = next(spectrum for kind, spectrum in spare if kind == "star")
     (_, dwarf_nova), *_, (_, eclipsing_cv) = stars
     theirs = [
@@ -83,6 +83,8 @@ def _observed(rng: Generator, name: str) -> tuple[Star, LightCurve]:
     return star, observe(rng, star, draw_cadence(rng, ZTF, _CAST_SEASONS * YEAR_DAYS), name)
 
 
-def _h_alpha_strength(spectrum: Spectrum) -> float:
+def _h_alpha_wings(spectrum: Spectrum) -> float:
+    """Over the continuum. They are high for the plainest kind of CV, which has a bright disc."""
     away_angstrom = np.abs(spectrum.wavelength_angstrom - 6565)
-    return float(np.nanmean(spectrum.flux[away_angstrom < 50]) / np.nanmedian(spectrum.flux[away_angstrom < 250]))
+    wings = spectrum.flux[(away_angstrom > 12) & (away_angstrom < 40)]
+    return float(np.nanmean(wings) / np.nanmedian(spectrum.flux[away_angstrom < 250]))

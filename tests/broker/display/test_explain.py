@@ -190,6 +190,7 @@ def test_a_catalogue_a_period_range_and_an_export_each_have_their_effect(config,
     result = explain("-f", "b.csv", "--no-plot", "--catalogue", "vsx.csv", "--export", "phoebe")
     assert re.search("known as V1 Tst in vsx.*disagrees(?s:.*)Inclination", result.stdout), result.exception
     assert (tmp_path / "b.phoebe.json").exists()
+    assert not re.search(r"Period +0.432", explain("-f", "b.csv", "--no-plot", "--period-range", 1, 2).stdout)
 
 
 def test_odd_text_and_values_can_be_drawn(tmp_path):
