@@ -8,9 +8,8 @@ from rochelobe.schemas.alerts import rubin, ztf
 from rochelobe.schemas.alerts.alert import LIMIT_BOUND_SIGMAS, Alert, Layout, band_indices, checked_id
 from rochelobe.schemas.astro.times import DAY_S, tai_minus_utc_s
 from rochelobe.schemas.avro.projection import Record, Wanted, text_code
-from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.history import EpochKind, Epochs, pack_epochs
-from rochelobe.schemas.light_curve import AB_ZERO_POINT_NJY, MJD_ZERO_JD
+from rochelobe.schemas.light_curve import MJD_ZERO_JD, mag_to_njy
 
 _IDS = ("objectId", "candid")
 _TABLES = ("candidate", "prv_candidates", "fp_hists", "prv_nondetections")
@@ -21,13 +20,11 @@ _HISTORY_NEEDS = ("prv_candidates.jd", "prv_candidates.band", "prv_candidates.ps
 @np.errstate(all="ignore")
 def _read_ztf(record: Record) -> Alert:
     own = record.own_row("candidate")
-    if not (0 < own["magpsf"] < 50 and 1e-30 < abs(own["psfFlux"]) < 1e30):
-        raise UnreadableError("the candidate has no valid magpsf and psfFlux, so the unit of its history is unknown")
-    # Babamul calls them nJy, but has put ZTF's fluxes on another zero point. The candidate has both flux and magnitude.
-    njy = 10.0 ** round(0.4 * (AB_ZERO_POINT_NJY - own["magpsf"]) - np.log10(abs(own["psfFlux"])))
-    for name in ("psfFlux", "psfFluxErr"):
-        record.column(name)[:] *= njy
-    record.column("isdiffpos")[:] = text_code("t" if own["psfFlux"] > 0 else "f")
+    # Some versions put ZTF's fluxes on a zero point that makes them a million times too large to be nJy.
+    if abs(own["psfFlux"]) > 1e3 * mag_to_njy(np.float64(own["magpsf"])):
+        for name in ("psfFlux", "psfFluxErr"):
+            record.column(name)[:] /= 1e6
+    record.column("isdiffpos")[:] = text_code("t" if own["isdiffpos"] > 0 else "f")
     return replace(ztf.read_alert(record), read_epochs=_ztf_epochs)
 
 

@@ -17,14 +17,14 @@ def _as_rubin_alert(message: dict[str, Any]) -> dict[str, Any]:
         raise UnreadableError(f"Lasair's message has only the columns that its filter selects: {_REMEDY}")
     listed = alert.get("diaSourcesList")
     sources = [row for row in listed if isinstance(row, dict)] if isinstance(listed, list) else []
-    dated = [row for row in sources if isinstance(row.get("midpointMjdTai"), int | float)]
+    dated = [row for row in sources if isinstance(mjd := row.get("midpointMjdTai"), int | float) and mjd > 0]
     if not dated:
         raise UnreadableError("Lasair's alert has no row with a time in its diaSourcesList")
     own = max(dated, key=lambda row: row["midpointMjdTai"])
     if not any("scienceFlux" in row for row in sources):
         raise UnreadableError(f"Lasair's lite light curve has differences only, and no total flux: {_REMEDY}")
     return {
-        "diaSource": {"scienceFlux": None} | own,
+        "diaSource": {"scienceFlux": None, "dec": own.get("decl")} | own,  # `dec` is a reserved word in its database
         "diaObject": message if message.get("diaObjectId") else alert.get("diaObject"),
         "prvDiaSources": sources,
         "prvDiaForcedSources": alert.get("diaForcedSourcesList"),

@@ -13,6 +13,7 @@ from rochelobe.schemas.history import EpochKind, Epochs, measured_kind, pack_epo
 MIN_TEMPLATE_SIGMAS = 3
 
 _FLAGS = (
+    "psfFlux_flag",
     "forced_PsfFlux_flag",
     "pixelFlags_saturatedCenter",
     "pixelFlags_crCenter",

@@ -13,6 +13,7 @@ _PARQUET_MAGIC = b"PAR1"
 _ALERTS_AT_ONCE = 64
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?[\s\[]*\{")
 _JSON_ALERT = re.compile(rb'"(?:alert|candidate|diaSource)"\s*:\s*\{')
+_LINE_OBJECT = re.compile(r"(?s).+?(?:\n(?=\{)|\Z)")
 _BETWEEN_OBJECTS = re.compile(r"[\ufeff\s,\[\]]*")
 
 
@@ -29,8 +30,10 @@ def _from_json(data: bytes) -> Iterator[bytes]:
     while (gap := _BETWEEN_OBJECTS.match(text, end)) and gap.end() < len(text):
         try:
             _, end = decoder.raw_decode(text, gap.end())
-        except (ValueError, RecursionError) as error:
-            raise UnreadableError(f"the JSON is truncated, damaged or nests too deeply: {error}") from error
+        except (ValueError, RecursionError):
+            # The damaged message is refused when it is decoded, and those on later lines are not lost with it.
+            yield from (match[0].rstrip(", ]\r\n").encode() for match in _LINE_OBJECT.finditer(text, gap.end()))
+            return
         yield text[gap.end() : end].encode()
 
 

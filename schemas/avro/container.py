@@ -16,7 +16,7 @@ from rochelobe.schemas.errors import UnreadableError
 
 MAGIC = b"Obj\x01"
 MAX_INFLATED_BYTES = 128 << 20
-MAX_INFLATION = 20  # a batch is bounded by its size on the wire, so this bounds its memory
+MAX_INFLATION = 100  # one star's real alerts, which repeat their history, reach 25
 ALWAYS_ALLOWED_BYTES = 256 << 10
 
 _SYNC_BYTES = 16

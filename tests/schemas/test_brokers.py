@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import replace
+from functools import partial
 
 import fastavro
 import numpy as np
@@ -19,7 +20,7 @@ from rochelobe.schemas.alerts.saved import saved_alerts
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.avro.container import split_blocks
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.history import merge
+from rochelobe.schemas.history import merge, unpack_epochs
 from tests.support.alerts import read_one, rubin_message, rubin_row, ztf_row
 from tests.support.brokers import babamul_rubin, babamul_ztf, lasair_rubin, rubin_alerts
 from tests.support.light_curves import CONTACT, as_alerts, observed
@@ -56,7 +57,20 @@ def test_babamul_gives_ztfs_own_curve_in_either_of_its_units(per_njy):
     assert late.flux_njy == pytest.approx(light_curve(own).flux_njy, rel=1e-3)
 
 
-@pytest.mark.parametrize("pass_on", [babamul_rubin, lambda *alert: babamul_rubin(*alert, 0), lasair_rubin])
+def test_babamuls_fluxes_are_njy_unless_they_are_a_million_times_too_large():
+    alert = {"objectId": "a", "candid": 1, "candidate": ztf_row(), "prv_candidates": [ztf_row(-1)]}
+    differences = unpack_epochs(history_of([babamul_ztf(alert, per_njy=0.1)]).epochs).difference_njy
+    assert differences[0] == pytest.approx(0.1 * differences[1], rel=1e-2)
+
+
+def test_a_row_of_lasairs_without_a_time_is_left_out_alone():
+    assert len(history_of([lasair_rubin(rubin_row(midpointMjdTai=np.nan), [rubin_row()], [])]).epochs) == 1
+
+
+@pytest.mark.parametrize(
+    "pass_on",
+    [babamul_rubin, partial(babamul_rubin, behind_tai_s=0), lasair_rubin, partial(lasair_rubin, dec="dec")],
+)
 def test_babamul_and_lasair_give_rubins_own_curve(pass_on):
     alerts = rubin_alerts(STAR)
     own = merge([read_one(rubin_message(*alert)).history() for alert in alerts])
@@ -133,6 +147,22 @@ def test_any_json_in_an_alert_is_refused_or_gives_finite_values(changes, forced)
 def test_saved_json_messages_are_messages_again(form):
     message = lasair_rubin(rubin_row(), [], []).decode()
     assert list(saved_alerts(form.replace("{}", message).encode())) == [message.encode()] * form.count("{}")
+
+
+@pytest.mark.parametrize("form", ["{}\n{cut}\n{}\n{}\n", "[\r\n{},\r\n{cut},\r\n{},\r\n{}]"])
+def test_a_damaged_line_of_saved_json_loses_no_other(form):
+    message = lasair_rubin(rubin_row(), [], []).decode()
+    first, cut, *rest = saved_alerts(form.replace("{}", message).replace("{cut}", message[:70]).encode())
+    assert [first, *rest] == [message.encode()] * 3
+    with pytest.raises(UnreadableError, match="truncated"):
+        read_one(cut)
+
+
+def test_a_stars_alerts_are_read_however_well_they_compress(data):
+    with (data / "alerts/streams/ztf/object_ZTF18aaiscil_v3.2.avro").open("rb") as file:
+        records = list(reader := fastavro.reader(file))
+    fastavro.writer(stream := io.BytesIO(), reader.writer_schema, records, codec="xz", sync_interval=1 << 24)
+    assert len(list(decode(stream.getvalue(), None, None))) == len(records)
 
 
 def _parquet(rows):

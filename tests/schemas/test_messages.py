@@ -231,7 +231,7 @@ _REFUSED = {
     "endless nothing": (lambda: forged(alert_schema(_nulls | {"items": _nothing}), _huge), "truncated"),
     "long array": (lambda: forged(alert_schema(_nulls | {"items": "long"}), _huge + bytes(99)), "beyond its end"),
     "negative id": (lambda: rubin_message(schema_id=2**32 - 1), "not an alert"),
-    "small bomb": (lambda: forged(RUBIN_SCHEMA, _deflated_zeros(1 << 20), codec="deflate"), "20 times its size"),
+    "small bomb": (lambda: forged(RUBIN_SCHEMA, _deflated_zeros(1 << 20), codec="deflate"), "100 times its size"),
     "endless records": (lambda: forged(RUBIN_SCHEMA, b"", count=2**60), "over 10,000 records"),
     "many rows": (lambda: rubin_message(forced=[{}] * 60_000), "over 50,000 rows"),
     "recursive": (lambda: forged(alert_schema("alert"), b""), "nests over 1,000 deep"),

@@ -9,7 +9,8 @@ from rochelobe.schemas.alerts.messages import decode
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.astro.times import DAY_S, barycentric_mjd
 from rochelobe.schemas.avro.container import split_blocks
-from rochelobe.schemas.history import merge
+from rochelobe.schemas.history import BANDS, EPOCH, FIRST_MJD, History, merge
+from rochelobe.schemas.light_curve import njy_to_mag
 from tests.support.alerts import RUBIN_ID, read_one, rubin_message, rubin_row
 
 
@@ -32,6 +33,25 @@ def test_a_visit_counts_once_and_a_missing_flux_not_at_all():
 def test_a_withdrawn_or_flagged_visit_stays_out_whichever_alert_comes_first(mark):
     first, second = rubin_message(), rubin_message(rubin_row(1), [rubin_row(0, **mark)], forced=[rubin_row(0)])
     assert len(curve_of(first, second)) == len(curve_of(second, first)) == 1
+
+
+def test_a_difference_whose_fit_failed_stays_out():
+    assert len(curve_of(json.dumps({"diaSource": rubin_row(psfFlux_flag=True)}).encode())) == 0
+
+
+def test_a_history_of_format_1_joins_new_alerts_on_one_level():
+    """It held `scienceFlux`, with the template that this implies."""
+    wander = np.random.default_rng(0).uniform(0.9, 1.1, 30)
+    rows = [rubin_row(-day, scienceFlux=1e4 * wander[day] - 1e3, psfFluxErr=50.0) for day in range(30)]
+    old = np.zeros(20, EPOCH)
+    old["time_s"] = [(row["midpointMjdTai"] - FIRST_MJD) * DAY_S for row in rows[:9:-1]]
+    old["band_and_kind"], old["error_mmag"] = 16 * BANDS.index("r") + 2, 27153
+    old["flux_njy"] = 1e4 * wander[:9:-1] - 1e3
+    old["reference_mmag"] = np.rint(1000 * njy_to_mag(1e4 * wander[:9:-1]))
+    stored = History.from_bytes("Rubin", str(RUBIN_ID), b"\1" + bytes(24) + old.tobytes())
+    curve = light_curve(merge([stored, read_one(rubin_message(rows[0], rows[1:20])).history()]))
+    assert len(curve) == 30
+    assert curve.flux_njy == pytest.approx([np.median(curve.flux_njy)] * 30, rel=2e-3)
 
 
 def test_a_saturated_band_is_dropped_but_a_new_template_is_not():

@@ -75,7 +75,8 @@ def babamul_rubin(source, history, forced, behind_tai_s=37):
     return _write_rubin(ids | tables)
 
 
-def lasair_rubin(source, history, forced):
+def lasair_rubin(source, history, forced, dec="decl"):
+    source = {dec if name == "dec" else name: value for name, value in source.items()}
     ids = {"diaObjectId": source["diaObjectId"]}
     alert = {"diaObject": ids | {"raErr": np.nan}, "diaSourcesList": [source, *history], "diaForcedSourcesList": forced}
     return json.dumps(ids | {"UTC": "2026-01-29 11:40:14", "alert": alert}).encode()
