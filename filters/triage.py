@@ -11,9 +11,11 @@ from enum import Enum
 import numpy as np
 
 from rochelobe.schemas.alerts.alert import LIMIT_BOUND_SIGMAS, Alert, read_histories
+from rochelobe.schemas.alerts.differences import differences
 from rochelobe.schemas.alerts.surveys import SURVEYS
+from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.astro.times import DAY_S
-from rochelobe.schemas.history import History, Measurements, unpack_epochs
+from rochelobe.schemas.history import History, Measurements
 
 # For a source that the reference image lacks:
 ONE_NIGHT_KEPT_DAYS = 60  # most are asteroids or artefacts
@@ -24,7 +26,7 @@ FADED_SHARE = 0.4  # a magnitude below the outbursts before and after
 class Skip(Enum):
     no_total_flux = "this alert schema (Rubin 7.x) has no total flux; schemas from 8.0 on do"
     asteroid = "the alert is on a known asteroid"
-    no_reference_source = "the difference is negative where the reference image has no star: a bad subtraction"
+    no_reference_source = "the reference image has no known star there, and the difference is not positive"
     no_usable_epochs = "no epoch has a valid time, band and total flux"
 
 
@@ -53,14 +55,20 @@ def keep_days(history: History) -> float:
     if np.ptp(history.detections["time_s"]) < DAY_S / 2:
         # Where the next alert would tell of this night again, there is no need to remember it.
         return 1 if SURVEYS[history.survey].history_days >= ONE_NIGHT_KEPT_DAYS else ONE_NIGHT_KEPT_DAYS
-    return math.inf if _fades_and_returns(unpack_epochs(history.epochs)) else ONE_OUTBURST_KEPT_DAYS
+    if (measured := differences(history)) is None:  # most are bad subtractions
+        return ONE_OUTBURST_KEPT_DAYS
+    faint_mjd = np.concatenate([_between_outbursts(measured, band) for band in np.unique(measured.band)])
+    # On two nights, since one bad night can miss a supernova.
+    return math.inf if len(faint_mjd) and np.ptp(faint_mjd) > 0.5 else ONE_OUTBURST_KEPT_DAYS
 
 
-def _fades_and_returns(measured: Measurements) -> bool:
-    """Seen faint twice, and a day from either outburst, since one bad image can miss a supernova."""
-    mjd, seen_njy = measured.mjd, np.where(measured.is_detection, np.fmax(measured.difference_njy, 0), 0)
-    sigmas = np.where(measured.is_limit, 1, LIMIT_BOUND_SIGMAS)
-    bound_njy = np.fmax(measured.difference_njy, sigmas * measured.error_njy)
+def _between_outbursts(measured: Measurements, band: int) -> Floats:
+    """When it was faint, over a day from either outburst. In one band: a supernova is always faint in some other."""
+    rows = measured.band == band
+    mjd, difference_njy = measured.mjd[rows], measured.difference_njy[rows]
+    seen_njy = np.where(measured.is_detection[rows], np.fmax(difference_njy, 0), 0)
+    sigmas = np.where(measured.is_limit[rows], 1, LIMIT_BOUND_SIGMAS)
+    bound_njy = np.fmax(difference_njy, sigmas * measured.error_njy[rows])
     before_njy = np.append(0, np.maximum.accumulate(seen_njy))[mjd.searchsorted(mjd - 1)]
     after_njy = np.append(np.maximum.accumulate(seen_njy[::-1])[::-1], 0)[mjd.searchsorted(mjd + 1)]
-    return bool(np.count_nonzero((bound_njy > 0) & (bound_njy < FADED_SHARE * np.minimum(before_njy, after_njy))) >= 2)
+    return np.compress((bound_njy > 0) & (bound_njy < FADED_SHARE * np.minimum(before_njy, after_njy)), mjd)

@@ -39,6 +39,7 @@ _BITS_AFTER_BAND = 28  # in the first eight bytes of an epoch
 _NO_SOURCE = 0xFFFF
 _HEADER = struct.Struct(">Bddd")
 _MIN_RELATIVE_ERROR = 1e-5  # a smaller one is a fault, and would beat every true copy of its epoch
+_MAX_STRAYS, _MAX_STRAY_SHARE = 10, 0.1  # detections that fall on a neighbour by chance
 _RECENT_SHARE = 8  # one part in this many of a full history is its latest epochs
 _NIGHT_STARTS_S = 18 * 3600  # in UT: daytime in Chile and in California
 
@@ -106,11 +107,12 @@ class History:
 
     @property
     def lacks_reference(self) -> bool:
-        """Most detections that tell have no star under them in the reference image."""
+        """Most detections that tell have no star under them in the reference image, and the rest could be strays."""
         if not (self.epochs["reference_mmag"] == _NO_SOURCE).any():
             return False
         told = self.detections["reference_mmag"]
-        return bool(2 * np.count_nonzero(told == _NO_SOURCE) > np.count_nonzero(told))
+        n_alone = np.count_nonzero(told == _NO_SOURCE)
+        return bool(np.count_nonzero(told) - n_alone < min(n_alone, _MAX_STRAYS + _MAX_STRAY_SHARE * n_alone))
 
     def to_bytes(self) -> bytes:
         return _HEADER.pack(FORMAT_VERSION, *self.position or [np.nan] * 3) + self.epochs.tobytes()

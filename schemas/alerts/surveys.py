@@ -7,12 +7,11 @@ import numpy as np
 
 from rochelobe.schemas.alerts import babamul, lasair, rubin, rubin_totals, ztf
 from rochelobe.schemas.alerts.alert import LIMIT_BOUND_SIGMAS, Layout, Totals
+from rochelobe.schemas.alerts.differences import differences
 from rochelobe.schemas.astro.times import barycentric_mjd
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import BANDS, History, Measurements, unpack_epochs
 from rochelobe.schemas.light_curve import LightCurve
-
-_MAX_NEGATIVE_SHARE = 0.1  # of the detections; more show that the reference image does have a star there
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +36,11 @@ def light_curve(history: History) -> LightCurve:
     """
     if history.survey not in SURVEYS:
         raise RochelobeError(f"{history.object_id} is from {history.survey}, which this release cannot read: upgrade")
-    measured = unpack_epochs(history.epochs)
+    alone = differences(history)
+    measured = alone or unpack_epochs(history.epochs)
     mjd, flux_njy, group = SURVEYS[history.survey].totals(measured)
     error_njy, is_limit, usable = measured.error_njy, measured.is_limit, flux_njy > 0
-    if is_difference := history.lacks_reference and _only_brightens(measured):
+    if is_difference := alone is not None:
         is_limit = ~measured.is_detection & ~(measured.difference_njy > LIMIT_BOUND_SIGMAS * error_njy)
         error_njy = np.where(is_limit & ~measured.is_limit, LIMIT_BOUND_SIGMAS * error_njy, error_njy)
         flux_njy = np.where(is_limit, 0, measured.difference_njy)
@@ -60,7 +60,3 @@ def light_curve(history: History) -> LightCurve:
         zero_point_group=None if is_difference else np.unique(group[usable], return_inverse=True)[1],
         is_difference=is_difference,
     )
-
-
-def _only_brightens(measured: Measurements) -> bool:
-    return bool(np.mean(measured.difference_njy[measured.is_detection] < 0) <= _MAX_NEGATIVE_SHARE)
