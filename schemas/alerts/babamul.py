@@ -21,7 +21,7 @@ _HISTORY_NEEDS = ("prv_candidates.jd", "prv_candidates.band", "prv_candidates.ps
 def _read_ztf(record: Record) -> Alert:
     own = record.own_row("candidate")
     # Some versions put ZTF's fluxes on a zero point that makes them a million times too large to be nJy.
-    if abs(own["psfFlux"]) > 1e3 * mag_to_njy(np.float64(own["magpsf"])):
+    if abs(own["psfFlux"]) > 1e3 * mag_to_njy(np.array(own["magpsf"])):
         for name in ("psfFlux", "psfFluxErr"):
             record.column(name)[:] /= 1e6
     record.column("isdiffpos")[:] = text_code("t" if own["isdiffpos"] > 0 else "f")
