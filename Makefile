@@ -28,7 +28,11 @@ bench: dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks.period_search
 	$(BIN)/python -m tests.benchmarks.commands
 	$(BIN)/python tests/benchmarks/spectrum_archive.py $${ROCHELOBE_DATA:-../shared/data}/spectra/files/lamost_dr7
+	$(BIN)/python -m tests.benchmarks.tables
+	$(BIN)/python -m tests.benchmarks.catalogues
+	$(BIN)/python -m tests.benchmarks.planning
 	$(BIN)/python -m tests.benchmarks.web_page
+	$(BIN)/python -m tests.benchmarks.kvrocks
 	$(BIN)/python tests/benchmarks/inference.py
 
 install: .venv/installed

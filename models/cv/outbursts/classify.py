@@ -17,6 +17,7 @@ from rochelobe.schemas.measures import Outbursts
 from rochelobe.schemas.verdicts import CvLabel
 
 LOW_STATE_SHARE, LOW_STATE_MAG = 0.15, 1.0
+LONE_TRANSIENT_ABOVE = 0.9  # one outburst where no star was known: supernovae are common there
 BOOSTER_FILE = "outbursts.txt"
 SETTINGS = {
     "features_version",
@@ -50,12 +51,14 @@ def classify_outbursts(curves: Sequence[LightCurve], model: Path | None = None) 
 
 def _fields(heights: Heights | None, chance: float, card: ModelCard) -> CvFields:
     fields = CvFields(cv_label="undecided", cv_probability=None, cv_model_version=card.version, outbursts=None)
-    if heights is None or (not rises(heights) and _has_low_states(heights)):
+    if heights is None or (not rises(heights) and (not heights.is_long or _has_low_states(heights))):
         return fields
     fields["cv_probability"] = round(chance, 4)
     bar = card.settings["tag_above" if heights.is_long else "early_tag_above"]
     if rises(heights) and chance >= bar:
-        fields["cv_label"], fields["outbursts"] = "cv_candidate", describe_outbursts(heights)
+        outbursts = describe_outbursts(heights)
+        if outbursts["quiescent_mag"] is not None or outbursts["count"] > 1 or chance >= LONE_TRANSIENT_ABOVE:
+            fields["cv_label"], fields["outbursts"] = "cv_candidate", outbursts
     elif heights.is_long and chance < card.settings["reject_below"]:
         fields["cv_label"] = "not_cv"
     return fields

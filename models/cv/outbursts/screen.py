@@ -13,6 +13,7 @@ LONG_EPOCHS, LONG_DAYS = 25, 300.0
 MIN_EPOCHS_PER_BAND = 4
 CLEAR_RISE_MAG = 0.5  # above the median, which the maxima of most binaries and pulsating stars do not reach
 MIN_RISE_MAG = 0.25  # enough if the star rises further than it falls, as a blended dwarf nova does
+EARLY_RISE_MAG = 1.0  # in a short watch, as most of a stream's stars have, less is hardly ever convincing
 RISE_OVER_FALL = 1.5
 QUIET_QUANTILE = 0.3  # above the eclipses, and below the outbursts of a star that is up half the time
 SHALLOW_LIMIT_MAG = 0.75  # a limit this much above the usual one could hide an outburst, so it says nothing
@@ -70,7 +71,7 @@ def heights_of(curve: LightCurve) -> Heights | None:
 
 
 def rises(heights: Heights | None) -> bool:
-    if heights is None or heights.rise_mag < MIN_RISE_MAG:
+    if heights is None or heights.rise_mag < (MIN_RISE_MAG if heights.is_long else EARLY_RISE_MAG):
         return False
     ordered = np.sort(heights.mag)
     fall_mag = float(ordered[len(ordered) // 2] - ordered[len(ordered) // 20])

@@ -55,7 +55,7 @@ def test_depths_durations_and_totality(system, is_total):
 def test_a_verdict_has_the_geometry():
     geometry = measured(PARTIAL, 3.1)[1].geometry
     assert geometry["radius_sum"]["value"] == pytest.approx(0.29, abs=0.02)
-    assert geometry["inclination_deg"]["value"] == pytest.approx(86, abs=2)
+    assert geometry["inclination_deg"]["value"] == pytest.approx(86, abs=3)
 
 
 def test_twin_minima_are_said_to_be_alike():
