@@ -2,7 +2,6 @@
 
 import logging
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -85,8 +84,18 @@ def promote_cv(
     serving: Annotated[Path, typer.Option(file_okay=False, help="The model folder that workers are set to use.")],
 ) -> None:
     """Put a CV model into service, unless it does worse on the test split of the tables."""
+    from rochelobe.models.card import SHIPPED_MODELS
+    from rochelobe.models.cv.spectra.classify import OutdatedModelError
     from rochelobe.models.retraining.cv.training import held_out_score
     from rochelobe.models.retraining.release import promote
 
-    new, old = promote(candidate, serving, "cv", partial(held_out_score, tables))
+    def score(model: Path) -> float:
+        try:
+            return held_out_score(tables, model)
+        except OutdatedModelError:  # a serving model that can no longer run is held to the shipped one's score
+            if model != serving:
+                raise
+            return held_out_score(tables, SHIPPED_MODELS / "cv")
+
+    new, old = promote(candidate, serving, "cv", score)
     typer.echo(f"Promoted to {serving}: it scores {new:.4f} against {old:.4f}")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS, sketched_star
+from rochelobe.models.simulation.spectral_parts import sketched_star
+from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS
 from rochelobe.models.simulation.spectrographs import fibre_survey
 from rochelobe.models.simulation.star import log_uniform
 from rochelobe.schemas.astro.spectral_grid import WAVELENGTH_ANGSTROM

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
-from rochelobe.models.simulation.spectral_sources import FWHM_SIGMAS, PIXELS, power_law
+from rochelobe.models.simulation.spectral_parts import FWHM_SIGMAS, PIXELS, power_law
 from rochelobe.models.simulation.star import log_uniform
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM, N_PIXELS, WAVELENGTH_ANGSTROM, pixel_of

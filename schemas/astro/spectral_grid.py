@@ -20,6 +20,7 @@ MAX_CACHED_PIXELS = 20_000
 GAP_STEPS = 4  # samples further apart than this many usual steps have a gap between them
 WIDEST_STEP_PIXELS = 60  # 1.4% in wavelength: anything sparser is photometry
 BINNED_FLUX_RANGE_ANGSTROM = (3900.0, 8900.0)  # of a tag's small copy, whose bins are equal in log wavelength
+CYCLOTRON_ANGSTROM_MEGAGAUSS = 1.071e6  # the first harmonic's wavelength times the field
 
 LINES_ANGSTROM = {  # in vacuum
     "H-alpha": 6564.6,

@@ -21,6 +21,8 @@ import numpy as np
 
 DR7_SPECTRA = 10_431_197
 FILES_PER_FOLDER = 4000
+SMALL_ARCHIVE = 3000
+ONE_JOB = ["--jobs", "1"]
 FIRST_OBSID = 900_000_000
 OBSID = re.compile(rb"OBSID   = [ \d]{20}")
 
@@ -74,10 +76,10 @@ def cpu_seconds(command, n_lines):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def time_both(originals, archive, count, plain_model):
+def time_both(originals, archive, count, plain_model, jobs):
     build_archive(originals, archive, count)
     plain = [sys.executable, "-c", PLAIN_SCRIPT, archive, plain_model]
-    ours = [Path(sys.executable).with_name("rochelobe"), "classify", archive, "--format", "jsonl", "--jobs", "1"]
+    ours = [Path(sys.executable).with_name("rochelobe"), "classify", archive, "--format", "jsonl", *jobs]
     return np.array([cpu_seconds(command, count) for command in (plain, ours)])
 
 
@@ -89,12 +91,16 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch, "plain.txt")
         write_plain_model(model)
-        start_up, whole = (time_both(options.originals, Path(scratch, str(n)), n, model) for n in (1, options.files))
+        runs = ((1, ONE_JOB), (options.files, ONE_JOB), (SMALL_ARCHIVE, []))
+        start_up, whole, small = (
+            time_both(options.originals, Path(scratch, f"{n}-{len(jobs)}"), n, model, jobs) for n, jobs in runs
+        )
     each = (whole - start_up) / (options.files - 1)
     for name, first, seconds in zip(("plain script", "rochelobe classify"), start_up, each, strict=True):
         hours = seconds * DR7_SPECTRA / 3600
         print(f"{name:20} {first:.1f} s to start, then {seconds * 1e3:.2f} ms a file: {hours:.1f} core-hours for DR7")
     print(f"speed-up {each[0] / each[1]:.1f}x a file, {whole[0] / whole[1]:.1f}x with start-up")
+    print(f"speed-up {small[0] / small[1]:.1f}x on {SMALL_ARCHIVE} files with the default --jobs, start-up included")
 
 
 if __name__ == "__main__":

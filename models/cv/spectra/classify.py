@@ -1,24 +1,27 @@
 """Find cataclysmic variables among spectra."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import lightgbm
 import numpy as np
-from scipy.special import expit
 
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.cv.spectra.evidence import binned_flux, driving_lines, equivalent_widths_angstrom, state_of
+from rochelobe.models.cv.boosters import read_booster
+from rochelobe.models.cv.spectra.evidence import evidence
 from rochelobe.models.cv.spectra.features import RECIPES, feature_table
 from rochelobe.models.cv.spectra.windows import BALMER, N_USED, Prepared, centre_of, prepare
-from rochelobe.schemas.arrays import Bools, Floats
+from rochelobe.schemas.arrays import Bools, Floats, Floats32
 from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM, N_PIXELS, resample
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.verdicts import CvVerdict
+
+if TYPE_CHECKING:
+    import lightgbm
 
 Regime = Literal["resolved", "coarse"]
 REGIMES: tuple[Regime, ...] = ("resolved", "coarse")
@@ -31,10 +34,14 @@ MIN_SIGNAL_TO_NOISE = 2.0
 LINE_CORE_PIXELS = 12
 
 
+class OutdatedModelError(RochelobeError):
+    """Trained on features that this version does not measure."""
+
+
 @dataclass(frozen=True, slots=True)
 class CvModel:
     card: ModelCard
-    boosters: dict[Regime, lightgbm.Booster]
+    boosters: dict[Regime, "lightgbm.Booster"]
 
 
 def booster_path(folder: Path, regime: Regime) -> Path:
@@ -60,20 +67,13 @@ def _load(folder: Path, card_json: str) -> CvModel:
         if missing := {f"{regime}_{name}" for name in ("threshold", "slope", "intercept")} - card.settings.keys():
             raise RochelobeError(f"the card in {folder} lacks the settings {', '.join(sorted(missing))}")
         path = booster_path(folder, regime)
-        boosters[regime] = _read_booster(path)
+        boosters[regime] = read_booster(path)
         if boosters[regime].feature_name() != booster_names(names):
-            raise RochelobeError(f"{path} was trained on other features than this version measures; retrain it")
+            raise OutdatedModelError(
+                f"{path} was trained on other features than this version measures. "
+                "Train it again, into a new folder: rochelobe retrain cv TABLES --out NEW_FOLDER"
+            )
     return CvModel(card, boosters)
-
-
-def _read_booster(path: Path) -> lightgbm.Booster:
-    try:
-        text = path.read_text(encoding="utf-8")
-        if "end of trees" not in text:  # LightGBM would read past the end and crash
-            raise ValueError("it is cut short, or is another kind of file")
-        return lightgbm.Booster(model_str=text)
-    except (OSError, ValueError, lightgbm.basic.LightGBMError) as error:
-        raise RochelobeError(f"{path} cannot be read as a LightGBM model: {error}") from error
 
 
 def booster_names(names: list[str]) -> list[str]:
@@ -109,21 +109,25 @@ def prepare_spectra(spectra: Sequence[Spectrum]) -> tuple[Floats, list[Regime], 
 def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdict]:
     fluxes, regimes, prepared = prepare_spectra(spectra)
     names, table = feature_table(prepared, model.card.recipe)
-    widths = equivalent_widths_angstrom(prepared)
     scores = np.zeros(len(spectra))
     for regime in set(regimes):
         rows = np.array(regimes) == regime
         scores[rows] = model.boosters[regime].predict(table[rows], raw_score=True, num_threads=1)
     verdicts = []
+    measured: tuple[list[str], Floats32] | None = None
     for row, (spectrum, regime, enough) in enumerate(zip(spectra, regimes, judgeable(prepared), strict=True)):
         if enough:
             fields = _judge(float(scores[row]), float(prepared.signal_to_noise[row]), regime, model.card.settings)
         else:
             fields = {"label": "undecided", "reason": _what_is_missing(spectrum, fluxes[row])}
         if fields["label"] == "cv_candidate":
-            fields["state"] = state_of(widths[row])
-            fields["lines"] = driving_lines(model.boosters[regime], names, table[row], widths[row])
-            fields["binned_flux"] = binned_flux(prepared.flux[row])
+            shap = np.asarray(model.boosters[regime].predict(table[[row]], pred_contrib=True, num_threads=1))[0, :-1]
+            measured = measured or (
+                (names, table) if model.card.recipe == "lines" else feature_table(prepared, "lines")
+            )
+            features = dict(zip(measured[0], measured[1][row].tolist(), strict=True))
+            shares = dict(zip(names, shap.tolist(), strict=True))
+            fields |= evidence(prepared, row, regime == "resolved", features, shares)
         verdicts.append(
             CvVerdict(
                 spectrum_id=spectrum.spectrum_id,
@@ -151,7 +155,7 @@ def _judge(score: float, signal_to_noise: float, regime: Regime, settings: dict[
             f"S/N is {signal_to_noise:.1f} a pixel and no strong line shows; at least {MIN_SIGNAL_TO_NOISE:g} is needed"
         )
         return fields | {"label": "undecided", "reason": reason}
-    probability = float(expit(settings[f"{regime}_slope"] * score + settings[f"{regime}_intercept"]))
+    probability = 0.5 + 0.5 * math.tanh((settings[f"{regime}_slope"] * score + settings[f"{regime}_intercept"]) / 2)
     probabilities = {"cv_candidate": probability, "not_cv": 1 - probability}
     return fields | {"label": "cv_candidate" if candidate else "not_cv", "probabilities": probabilities}
 

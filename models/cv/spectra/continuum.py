@@ -8,18 +8,22 @@ from rochelobe.models.cv.spectra.windows import (
     HELIUM,
     LEVEL_FLOOR_SIGMAS,
     N_REGIONS,
+    USED,
     Array,
     Features,
     Prepared,
     centre_of,
     median,
 )
-from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM
+from rochelobe.schemas.astro.spectral_grid import CYCLOTRON_ANGSTROM_MEGAGAUSS, LINES_ANGSTROM, WAVELENGTH_ANGSTROM
 
 TIO_EDGES_ANGSTROM = (4955, 5450, 6160, 7055)
 SKY_ANGSTROM = (5579, 6302, 6880, 7620, 7660)
 REDSHIFTED_H_ALPHA = {"near": ((6620, 6950), (20, 45, 90)), "far": ((6950, 7500), (20, 45))}  # range, half-widths
 WAVES = ((4300, 7400), (60, 100, 160))
+FIELDS_MEGAGAUSS = np.arange(12, 72, 4)
+HARMONICS = CYCLOTRON_ANGSTROM_MEGAGAUSS / FIELDS_MEGAGAUSS / WAVELENGTH_ANGSTROM[USED][BLOCK // 2 :: BLOCK, None]
+CYCLOTRON_WAVES = np.exp(2j * np.pi * HARMONICS) / len(HARMONICS)
 
 
 def continuum_features(spectra: Prepared) -> Features:
@@ -58,11 +62,29 @@ def _continuum(spectra: Prepared) -> Features:
     for name, part in (("blue", residual[:, :40]), ("green", residual[:, 24:72]), ("red", residual[:, 56:])):
         features[f"continuum: {name} roughness"] = roughness = median(np.abs(part))
         features[f"continuum: {name} roughness over noise"] = roughness / scatter
+    features |= _cyclotron(residual, scatter)
     edges = np.array([centre_of(edge) for edge in TIO_EDGES_ANGSTROM])
     before, after = spectra.mean(edges - 36, edges), spectra.mean(edges + 8, edges + 56)
     for edge, drop in zip(TIO_EDGES_ANGSTROM, ((before - after) / spectra.level[:, edges // BLOCK]).T, strict=True):
         features[f"continuum: TiO {edge}"] = drop
     return features
+
+
+def _cyclotron(residual: Array, scatter: Array) -> Features:
+    """A polar's humps are smooth, and evenly spaced in frequency. Molecular bands have edges."""
+    known = np.nan_to_num(residual)
+    amplitudes = np.abs(known @ CYCLOTRON_WAVES)
+    amplitude, spread = amplitudes.max(axis=1), known.std(axis=1)
+    steps = np.diff(known)
+    return {
+        "cyclotron: amplitude": amplitude,
+        "cyclotron: amplitude over noise": amplitude / scatter,
+        "cyclotron: share": amplitude / spread,
+        "cyclotron: field": FIELDS_MEGAGAUSS[amplitudes.argmax(axis=1)],
+        "cyclotron: smoothness": spread / steps.std(axis=1),
+        "cyclotron: skew": (known**2 * known).mean(axis=1) / spread**3,
+        "cyclotron: sawtooth": (steps**2 * steps).mean(axis=1) / steps.std(axis=1) ** 3,
+    }
 
 
 def _away_from_cv_lines(half_width: int) -> Array:

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from rochelobe.models.cv.spectra.continuum import continuum_features
+from rochelobe.models.cv.spectra.templates import template_features
 from rochelobe.models.cv.spectra.windows import (
     BALMER,
     BLOCK,
@@ -53,6 +54,7 @@ H_ALPHA_DEPTH_IN_STARS = 0.75  # over that of the later Balmer lines
 def line_features(spectra: Prepared) -> Features:
     """Named columns. A name is `subject: measure`, and the subject is a line's name wherever one line is meant."""
     features = _apertures(spectra) | _profiles(spectra) | _troughs(spectra) | continuum_features(spectra)
+    features |= template_features(spectra)
     for line in (*BALMER[1:], *HELIUM):
         for half in (9, 24) if line in BALMER else (9,):
             alpha = features[f"H-alpha: excess {half}"]
@@ -186,6 +188,7 @@ def paper_features(spectra: Prepared) -> Features:
 RECIPES = {"lines": line_features, "paper": paper_features}
 
 
+@np.errstate(over="ignore")
 def feature_table(spectra: Prepared, recipe: str) -> tuple[list[str], Floats32]:
     features = RECIPES[recipe](spectra)
     table = np.array(list(features.values()), np.float32).T.copy()

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow
 
 from rochelobe.models.cv.spectra.classify import BATCH, Regime, judgeable, prepare_spectra
+from rochelobe.models.simulation.spectral_parts import level_at
 from rochelobe.schemas.arrays import Floats32
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.spectrum import Spectrum
@@ -21,6 +22,7 @@ COLUMNS = [
     *("loglam0", "dloglam", "flux", "bad"),
 ]
 MIN_OBJECTS = 10
+BLUE_STAR_RATIO = 2.8
 UNSCORED_LABEL = "nova"  # a CV, but in eruption it looks like none, so it is neither a positive nor a negative
 CREDITS = [
     "LAMOST (Guoshoujing Telescope, NAOC; Cui et al. 2012); SDSS and BOSS",
@@ -43,6 +45,12 @@ class Example:
     regime: Regime
     signal_to_noise: float
     flux: Floats32
+
+    @property
+    def kind(self) -> str:
+        """Surveys leave subdwarfs and B stars among their stars, and those few are what looks like an outburst."""
+        is_blue = self.label == "star" and level_at(self.flux, 4200) > BLUE_STAR_RATIO * level_at(self.flux, 6800)
+        return "blue_star" if is_blue else self.label
 
     @property
     def from_survey(self) -> bool:

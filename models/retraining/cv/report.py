@@ -39,6 +39,14 @@ def recall_scores(samples: pd.DataFrame) -> Scores:
     }
 
 
+def simulated_recall_scores(samples: pd.DataFrame) -> Scores:
+    made = samples[samples.is_cv & (samples.kind != "cv") & (samples.view == "fibre_survey")]
+    return {
+        f"recall, as LAMOST, simulated: {kind}": {"recall": round(group.tagged.mean(), 3), "spectra": len(group)}
+        for kind, group in made.groupby("kind")
+    }
+
+
 def real_false_tag_scores(samples: pd.DataFrame) -> Scores:
     """An object counts once, since its spectra are not independent trials."""
     real = samples[~samples.is_cv & (samples.origin == "real")]

@@ -14,14 +14,10 @@ from rochelobe.models.cv.spectra.classify import BATCH, Regime, judgeable
 from rochelobe.models.cv.spectra.features import feature_table
 from rochelobe.models.cv.spectra.windows import prepare
 from rochelobe.models.retraining.cv.library import Example
-from rochelobe.models.simulation.spectral_sources import (
-    CVS,
-    IMPOSTORS,
-    Photosphere,
-    Stars,
-    in_another_state,
-    sketched_star,
-)
+from rochelobe.models.simulation.spectral_cvs import face_on_outburst, in_another_state
+from rochelobe.models.simulation.spectral_impostors import blue_star_in_faint_nebula, in_motion
+from rochelobe.models.simulation.spectral_parts import Photosphere, Source, Stars, sketched_star
+from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS
 from rochelobe.models.simulation.spectrographs import Spectrograph, fibre_survey, long_slit, prism, reobserved_prism
 from rochelobe.models.simulation.star import log_uniform
 from rochelobe.schemas.arrays import Floats, Floats32
@@ -29,7 +25,13 @@ from rochelobe.schemas.arrays import Floats, Floats32
 N_FOLDS = 5
 MIN_HOST_SIGNAL_TO_NOISE = 12
 MIN_HOST_COVERAGE = 0.6
-SKETCHED_SHARE = {"ordinary": 0.1, "cool": 0.1, "hot": 0.3, "white_dwarf": 0.5}  # more where real ones are few
+SKETCHED_SHARE = {
+    "ordinary": 0.1,
+    "k_star": 0.1,
+    "cool": 0.1,
+    "hot": 0.3,
+    "white_dwarf": 0.5,
+}  # more where real ones are few
 SIGNAL_TO_NOISE_RANGES: dict[Spectrograph, tuple[float, float]] = {
     fibre_survey: (2.5, 80),
     long_slit: (6, 120),
@@ -37,7 +39,9 @@ SIGNAL_TO_NOISE_RANGES: dict[Spectrograph, tuple[float, float]] = {
     reobserved_prism: (10, 200),
 }
 VARIED_COPIES = 30
-RARE_LABELS = ("white_dwarf", "hot_star", "emission_star", "active_m", "nebula")
+HARD_COPIES = (5, 15)  # of an ordinary star, and of a blue one
+FAINT_SIGNAL_TO_NOISE = (2.5, 8)
+RARE_KINDS = ("white_dwarf", "hot_star", "emission_star", "active_m", "nebula")
 SYNTHETIC_COUNTS = {
     **{
         "quiescent_cv": 2000,
@@ -47,9 +51,11 @@ SYNTHETIC_COUNTS = {
         "low_state_polar": 1000,
         "am_cvn": 400,
         "nova_like": 1200,
-        "outburst": 2500,
+        "outburst": 5000,
+        "donor_dominated_cv": 2000,
+        "cyclotron_polar": 2000,
     },
-    **{"star": 500, "hot_star": 3500, "white_dwarf": 3000, "star_in_nebula": 3000, "be_star": 3500, "t_tauri": 2500},
+    **{"star": 500, "hot_star": 2000, "white_dwarf": 3000, "star_in_nebula": 3000, "be_star": 3500, "t_tauri": 2500},
     **{
         "active_m_dwarf": 1500,
         "white_dwarf_pair": 2500,
@@ -58,8 +64,14 @@ SYNTHETIC_COUNTS = {
         "quasar": 2000,
     },
     **{"star_forming_galaxy": 1200, "young_supernova": 1000, "oversubtracted_sky": 1200},
+    **{"active_k_star": 1500, "hot_subdwarf": 4000, "veiled_star": 3000, "carbon_star": 700, "absorbed_quasar": 800},
 }
 SYNTHETIC_SHARES: dict[Spectrograph, float] = {fibre_survey: 1.0, long_slit: 0.3, prism: 0.1}  # of those counts
+BORDERLINE: list[tuple[str, Source, int]] = [  # nearest to a survey's threshold, where more examples help most
+    ("outburst", face_on_outburst, 3000),
+    ("star_in_nebula", blue_star_in_faint_nebula, 5000),
+    *((kind, IMPOSTORS[kind], 2000) for kind in ("active_m_dwarf", "oversubtracted_sky", "star_forming_galaxy")),
+]
 
 
 class About(NamedTuple):
@@ -73,6 +85,7 @@ class About(NamedTuple):
     instrument: str = ""
     from_survey: bool = False
     state: str = ""
+    share: float = 0  # of a mock survey, that its kind makes up
 
 
 Sample = tuple[About, Floats]
@@ -107,7 +120,7 @@ def measure(samples: Iterable[Sample], recipe: str) -> Samples:
 
 def about_example(example: Example) -> About:
     return About(
-        *(example.label == "cv", example.label, "real", "", example.regime, fold_of(example.object_id)),
+        *(example.label == "cv", example.kind, "real", "", example.regime, fold_of(example.object_id)),
         *(example.object_id, example.instrument, example.from_survey, example.state),
     )
 
@@ -130,10 +143,10 @@ def _copies(example: Example) -> dict[Spectrograph, float]:
         if example.state == "unknown" and not example.from_survey:
             return {prism: 4}  # its lines are too weak to say what marks a CV
         return {fibre_survey: 50, long_slit: 20, prism: 4 if example.from_survey else 15}
-    if example.label in RARE_LABELS:
+    if example.kind in RARE_KINDS:
         return {fibre_survey: 20, long_slit: 8, prism: 1}
     if example.from_survey:
-        return {fibre_survey: 3 if example.label == "star" else 8, long_slit: 0.5, prism: 0.3}
+        return {fibre_survey: 3 if example.kind == "star" else 8, long_slit: 0.5, prism: 0.3}
     return {fibre_survey: 3, long_slit: 5, prism: 5}
 
 
@@ -143,6 +156,20 @@ def degraded(examples: Sequence[Example], scale: float, rng: Generator) -> Itera
         for spectrograph, copies in _copies(example).items():
             for _ in range(int(copies * scale + rng.random())):
                 yield observe(about, flux, spectrograph, rng)
+
+
+def hard_stars(examples: Sequence[Example], scale: float, rng: Generator) -> Iterator[Sample]:
+    """Stars are so common that their rare views make most false tags: in deep noise, or blue and moving fast."""
+    for example in examples:
+        if example.regime == "resolved" and example.label in ("star", "hot_star"):
+            about, flux = about_example(example)._replace(origin="synthetic"), example.flux.astype(float)
+            is_blue = about.kind != "star"
+            for _ in range(int(HARD_COPIES[is_blue] * scale + rng.random())):
+                if is_blue:
+                    yield observe(about, in_motion(flux, rng), fibre_survey, rng)
+                else:
+                    faint = fibre_survey(flux, log_uniform(rng, *FAINT_SIGNAL_TO_NOISE), rng)
+                    yield about._replace(view=fibre_survey.__name__), faint
 
 
 def varied_cvs(examples: Sequence[Example], scale: float, rng: Generator) -> Iterator[Sample]:
@@ -160,7 +187,9 @@ def _photosphere_of(example: Example) -> Photosphere | None:
     if example.regime == "coarse" or not clean:
         return None
     if example.label in ("star", "active_m"):
-        return "cool" if example.subclass.startswith(("M", "dM", "K5", "K7")) else "ordinary"
+        if example.subclass.startswith(("M", "dM", "K7")):
+            return "cool"
+        return "k_star" if example.subclass.startswith(("K", "G8", "G9")) else "ordinary"
     return "hot" if example.label == "hot_star" else "white_dwarf" if example.label == "white_dwarf" else None
 
 
@@ -188,3 +217,12 @@ def synthetic(examples: Sequence[Example], scale: float, rng: Generator) -> Iter
             for spectrograph, share in SYNTHETIC_SHARES.items():
                 for _ in range(int(SYNTHETIC_COUNTS[kind] * share * scale / N_FOLDS + rng.random())):
                     yield observe(about, source(stars, rng), spectrograph, rng)
+
+
+def borderline(examples: Sequence[Example], scale: float, rng: Generator) -> Iterator[Sample]:
+    for fold in range(N_FOLDS):
+        stars = real_stars(examples, fold)
+        for kind, source, count in BORDERLINE:
+            about = About(kind in CVS, kind, "synthetic", "", "resolved", fold)
+            for _ in range(int(count * scale / N_FOLDS + rng.random())):
+                yield observe(about, source(stars, rng), fibre_survey, rng)

@@ -20,12 +20,13 @@ from rochelobe.schemas.arrays import Bools, Floats
 
 MILLION = 1e6
 CONFIDENCE = 0.95
-DRAWS = 120_000
-MIN_DRAWS_OF_A_KIND = 2500
+DRAWS = 100_000
+MIN_DRAWS_OF_A_KIND = 1500
+OVERSAMPLING = {"blue_star": 3, "star_in_nebula": 3, "active_m_dwarf": 3}
 
 # Stars, galaxies, quasars and unknowns follow DR7 v2.0's own counts. The other shares are assumptions.
+STAR_SHARE = 0.91
 SURVEY_SHARES = {
-    ("degraded", "star"): 0.91,
     ("degraded", "galaxy"): 0.018,
     ("degraded", "qso"): 0.0055,
     ("degraded", "unknown"): 0.02,
@@ -40,6 +41,10 @@ SURVEY_SHARES = {
     ("synthetic", "star_forming_galaxy"): 0.001,
     ("synthetic", "quasar"): 0.001,
     ("synthetic", "hot_star"): 0.001,
+    ("synthetic", "active_k_star"): 0.002,
+    ("synthetic", "hot_subdwarf"): 0.0003,
+    ("synthetic", "carbon_star"): 0.0004,
+    ("synthetic", "absorbed_quasar"): 0.0003,
     ("synthetic", "be_star"): 0.001,
     ("synthetic", "t_tauri"): 0.0006,
     ("synthetic", "white_dwarf"): 0.0004,
@@ -50,28 +55,28 @@ SURVEY_SHARES = {
 
 
 def mock_survey(examples: Sequence[Example], scale: float, rng: Generator) -> Iterator[Sample]:
-    by_label = defaultdict(list)
+    by_kind = defaultdict(list)
     for example in examples:
         if example.regime == "resolved":
-            by_label[example.label].append(example)
+            by_kind[example.kind].append(example)
+    blue = STAR_SHARE * len(by_kind["blue_star"]) / max(len(by_kind["blue_star"]) + len(by_kind["star"]), 1)
+    shares = SURVEY_SHARES | {("degraded", "star"): STAR_SHARE - blue, ("degraded", "blue_star"): blue}
     stars = [real_stars(examples, fold) for fold in range(N_FOLDS)]
     seen_by_lamost = partial(observe, spectrograph=fibre_survey, rng=rng)
-    for (origin, kind), share in SURVEY_SHARES.items():
-        for draw in range(round(max(share * DRAWS, MIN_DRAWS_OF_A_KIND) * scale)):
+    for (origin, kind), share in shares.items():
+        for draw in range(round(max(share * DRAWS * OVERSAMPLING.get(kind, 1), MIN_DRAWS_OF_A_KIND) * scale)):
             if origin == "synthetic":
-                fold = draw % N_FOLDS
-                yield seen_by_lamost(
-                    About(False, kind, origin, "", "resolved", fold), IMPOSTORS[kind](stars[fold], rng)
-                )
-            elif by_label[kind]:
-                example = by_label[kind][rng.integers(len(by_label[kind]))]
-                yield seen_by_lamost(about_example(example)._replace(origin=origin), example.flux.astype(float))
+                about = About(False, kind, origin, "", "resolved", draw % N_FOLDS, share=share)
+                yield seen_by_lamost(about, IMPOSTORS[kind](stars[about.fold], rng))
+            elif by_kind[kind]:
+                example = by_kind[kind][rng.integers(len(by_kind[kind]))]
+                about = about_example(example)._replace(origin=origin, share=share)
+                yield seen_by_lamost(about, example.flux.astype(float))
 
 
 def survey_weights(mock: pd.DataFrame) -> Floats:
     """The share of the survey that each mock spectrum stands for."""
-    shares = np.array([SURVEY_SHARES[key] for key in zip(mock.origin, mock.kind, strict=True)])
-    weights: Floats = shares / mock.groupby(["origin", "kind"]).kind.transform("size").to_numpy()
+    weights: Floats = (mock.share / mock.groupby(["origin", "kind"]).kind.transform("size")).to_numpy()
     return weights / float(weights.sum())
 
 

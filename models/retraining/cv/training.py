@@ -15,18 +15,26 @@ from sklearn.linear_model import LogisticRegression
 from rochelobe.models.card import ModelCard
 from rochelobe.models.cv.spectra.classify import REGIMES, Regime, booster_names, booster_path, classify_spectra
 from rochelobe.models.retraining.cv.library import CREDITS, Example, describe, read_examples, read_split
-from rochelobe.models.retraining.cv.report import Scores, mock_survey_scores, real_false_tag_scores, recall_scores
+from rochelobe.models.retraining.cv.report import (
+    Scores,
+    mock_survey_scores,
+    real_false_tag_scores,
+    recall_scores,
+    simulated_recall_scores,
+)
 from rochelobe.models.retraining.cv.samples import (
     N_FOLDS,
     Samples,
     as_observed,
+    borderline,
     degraded,
+    hard_stars,
     measure,
     synthetic,
     varied_cvs,
 )
 from rochelobe.models.retraining.cv.survey import mock_survey, survey_weights, threshold_for_rate
-from rochelobe.models.retraining.release import write_card
+from rochelobe.models.retraining.release import refuse_used_folder, write_card
 from rochelobe.schemas.arrays import Floats
 
 log = logging.getLogger(__name__)
@@ -35,20 +43,29 @@ RECIPE = "lines"
 REPRODUCIBLE: dict[str, Any] = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
 COMMON = {
     "objective": "binary",
-    "extra_trees": True,  # random cuts give smoother boundaries, which suits so few real CVs
-    "feature_fraction": 0.12,
-    "lambda_l2": 5,
     "max_delta_step": 2,
     "max_bin": 63,
 }
 BOOSTING: dict[Regime, dict[str, float]] = {
-    "resolved": {"num_iterations": 600, "learning_rate": 0.09, "num_leaves": 31, "min_data_in_leaf": 40},
-    "coarse": {"num_iterations": 500, "learning_rate": 0.05, "num_leaves": 12, "min_data_in_leaf": 60},
+    "resolved": {"num_iterations": 550, "learning_rate": 0.08, "num_leaves": 31, "min_data_in_leaf": 80}
+    | {"feature_fraction": 0.05, "lambda_l2": 20},
+    "coarse": {"num_iterations": 500, "learning_rate": 0.05, "num_leaves": 12, "min_data_in_leaf": 60}
+    | {"feature_fraction": 0.1, "lambda_l2": 5, "extra_trees": True},  # random cuts suit so few real CVs
 }
-COMMON_IN_SURVEYS = ("star", "qso", "galaxy", "unknown", "sky")
-COMMON_SYNTHETIC = ("star", "hot_star", "star_in_nebula", "quasar")
-BLUE_STARS = ("hot_star", "white_dwarf", "emission_star", "be_star", "white_dwarf_pair", "star_in_nebula", "nebula")
-FALSE_RATES: dict[Regime, float] = {"resolved": 35e-6, "coarse": 0.041}
+COMMON_IN_SURVEYS = ("star", "blue_star", "qso", "galaxy", "unknown", "sky")
+COMMON_SYNTHETIC = ("star", "hot_star", "star_in_nebula", "quasar", "hot_subdwarf", "active_m_dwarf")
+BLUE_STARS = (
+    "hot_star",
+    "white_dwarf",
+    "hot_subdwarf",
+    "veiled_star",
+    "emission_star",
+    "be_star",
+    "white_dwarf_pair",
+    "star_in_nebula",
+    "nebula",
+)
+FALSE_RATES: dict[Regime, float] = {"resolved": 38e-6, "coarse": 0.041}
 PRIORS: dict[Regime, float] = {"resolved": 1 / 30_000, "coarse": 0.2}  # of DR7, and of transients sent to SEDM
 FALSE_TAG_COST = 10  # in missed CVs, when two models are compared
 LIMITS = [
@@ -56,7 +73,7 @@ LIMITS = [
     "The mock survey observes the same few thousand real objects many times, and the shares of its impostors are "
     "assumed. Its bound covers noise and calibration errors, not kinds of object that the training set lacks.",
     "Coarse spectra (R about 100) are judged as transients, mostly by their continuum. A hot star can be tagged.",
-    "Novae in eruption are not sought. AM CVn stars are known to the model only from simulation.",
+    "Novae in eruption are not sought. AM CVn stars and cyclotron humps are known only from simulation.",
     "The state of each training CV is model-labelled.",
 ]
 
@@ -77,12 +94,12 @@ class Fit:
 
 def train(tables: Sequence[Path], out: Path, seed: int, scale: float = 1.0) -> ModelCard:
     """Write a model folder. `scale` multiplies the number of degraded and synthetic spectra."""
-    out.mkdir(parents=True, exist_ok=True)
+    refuse_used_folder(out)
     examples = read_examples(tables)
-    rng = np.random.default_rng(seed)
+    rng, *tuning_rngs, borderline_rng, check_rng = np.random.default_rng(seed).spawn(5)
     log.info("Degrading and synthesising from %d spectra", len(examples))
-    drawn = (draw(examples, scale, rng) for draw in (degraded, varied_cvs, synthetic))
-    samples = measure(chain(as_observed(examples), *drawn), RECIPE)
+    drawn = (draw(examples, scale, rng) for draw in (degraded, hard_stars, varied_cvs, synthetic))
+    samples = measure(chain(as_observed(examples), *drawn, borderline(examples, scale, borderline_rng)), RECIPE)
     fits, parts = {}, []
     for regime in REGIMES:
         chosen = samples.where(samples.about.regime == regime)
@@ -90,8 +107,12 @@ def train(tables: Sequence[Path], out: Path, seed: int, scale: float = 1.0) -> M
         fits[regime] = _fit(chosen, regime, seed)
         parts.append(fits[regime].held_out(chosen))
     scored = pd.concat(parts, ignore_index=True)
-    log.info("Setting the threshold on one mock survey, and counting false tags in another")
-    tuning, check = (fits["resolved"].held_out(measure(mock_survey(examples, scale, rng), RECIPE)) for _ in range(2))
+    log.info("Setting the threshold on two mock surveys, and counting false tags in a third")
+    *mocks, check = (
+        fits["resolved"].held_out(measure(mock_survey(examples, scale, mock_rng), RECIPE))
+        for mock_rng in (*tuning_rngs, check_rng)
+    )
+    tuning = pd.concat(mocks, ignore_index=True)
     settings = _resolved_settings(scored, tuning) | _coarse_settings(scored)
     for regime, fit in fits.items():
         fit.booster.save_model(booster_path(out, regime))
@@ -105,10 +126,8 @@ def _resolved_weights(about: pd.DataFrame) -> Floats:
         (real, 4.0),
         (about.is_cv & synthetic, 0.5),
         (about.is_cv & long_slit, 6.0),  # follow-up spectra are far more often CVs than a survey's are
-        (
-            about.is_cv & (about.view == "fibre_survey") & ((about.state == "absorption") | (about.kind == "outburst")),
-            0.5,
-        ),
+        (about.is_cv & (about.kind == "outburst") & ~long_slit, 1.6),
+        (about.is_cv & about.from_survey & (about.origin == "degraded"), 1.5),
         (about.is_cv & real & ~about.from_survey, 3.0),
         (~about.is_cv & synthetic & ~about.kind.isin(COMMON_SYNTHETIC), 0.4),
         (~real & about.kind.isin(["emission_star", "nebula"]), 0.4),
@@ -168,6 +187,9 @@ def _card(
     examples: Sequence[Example], seed: int, settings: dict[str, float], scored: pd.DataFrame, mock: pd.DataFrame
 ) -> ModelCard:
     scored, mock = (t.assign(tagged=t.score >= (t.regime + "_threshold").map(settings)) for t in (scored, mock))
+    for fold in range(N_FOLDS):  # a coarse spectrum is not counted against a threshold that it helped to set
+        rows = (scored.regime == "coarse") & (scored.fold == fold)
+        scored.loc[rows, "tagged"] = scored.score[rows] >= _coarse_settings(scored[~rows])["coarse_threshold"]
     made = scored.origin.value_counts()
     return ModelCard(
         kind="cv",
@@ -180,6 +202,7 @@ def _card(
         scores=recall_scores(scored)
         | real_false_tag_scores(scored)
         | mock_survey_scores(mock)
+        | simulated_recall_scores(scored)
         | _blue_star_scores(scored),
         limits=LIMITS,
     )

@@ -16,8 +16,8 @@ from sklearn.model_selection import GridSearchCV, GroupShuffleSplit, StratifiedG
 
 from rochelobe.models.card import ModelCard
 from rochelobe.models.cv.spectra.classify import REGIMES, booster_names, booster_path
-from rochelobe.models.cv.spectra.evidence import CV_LINES
 from rochelobe.models.cv.spectra.features import PAPER_PIXELS
+from rochelobe.models.cv.spectra.lines import CV_LINES
 from rochelobe.models.retraining.cv.library import CREDITS, describe, read_examples
 from rochelobe.models.retraining.cv.samples import Samples, as_observed, measure
 from rochelobe.models.retraining.cv.training import REPRODUCIBLE

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from rochelobe.models.cv.spectra.evidence import CV_LINES, equivalent_widths_angstrom
 from rochelobe.models.cv.spectra.features import feature_table, line_features
 from rochelobe.models.cv.spectra.windows import median, prepare
 from rochelobe.schemas.astro.spectral_grid import WAVELENGTH_ANGSTROM as GRID
@@ -55,12 +54,12 @@ def test_sigmas_of_pure_noise_are_standard_normal():
     assert features["H-beta: sigmas 9"].std() == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize("tilt", [-3, 0, 2])
-def test_equivalent_width_is_recovered_on_any_continuum(tilt):
-    widths = equivalent_widths_angstrom(
-        prepared(1e-16 * (GRID / 5000) ** tilt * (1 + h_alpha(40, 1200) + noise(0.005)))
-    )
-    assert widths[0, CV_LINES.index("H-alpha")] == pytest.approx(-40, rel=0.05)
+def test_a_fast_stars_lines_are_not_taken_for_emission_cores():
+    star = 1 + sum(np.interp(GRID * 6564.6 / line, GRID, h_alpha(-8, 900)) for line in (6564.6, 4862.7, 4341.7, 4102.9))
+    features = line_features(prepared(star + noise(0.01), np.roll(star, 8) + noise(0.01)))
+    at_rest, moving = features["troughs: sharpest core"]
+    assert moving == pytest.approx(at_rest, rel=0.3)
+    assert features["troughs: velocity"][1] > 5 * features["troughs: velocity"][0]
 
 
 def test_a_narrow_line_in_motion_is_not_broad():

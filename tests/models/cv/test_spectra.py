@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from rochelobe.models.card import SHIPPED_MODELS
 from rochelobe.models.cv.spectra.classify import BATCH, classify_spectra, load_model
 from rochelobe.models.simulation.spectra import simulate_spectra
-from rochelobe.models.simulation.spectral_sources import CVS, sketched_star
+from rochelobe.models.simulation.spectral_parts import sketched_star
+from rochelobe.models.simulation.spectral_sources import CVS
 from rochelobe.models.simulation.spectrographs import long_slit, prism
 from rochelobe.schemas.archives import walk
 from rochelobe.schemas.astro.spectral_grid import BINNED_FLUX_RANGE_ANGSTROM
@@ -160,7 +161,7 @@ def test_a_model_folder_is_cached_until_its_card_changes(folder):
         (lambda folder: (folder / "coarse.txt").unlink(), "coarse.txt"),
         (lambda folder: (folder / "resolved.txt").write_text("weights"), "resolved.txt"),
         (lambda folder: (path := folder / "resolved.txt").write_text(path.read_text()[:200_000]), "resolved.txt"),
-        (lambda folder: edit_card(folder, recipe="paper"), "other features"),
+        (lambda folder: edit_card(folder, recipe="paper"), "other features.*rochelobe retrain cv"),
         (lambda folder: edit_card(folder, recipe="later"), "recipe 'later'"),
         (lambda folder: edit_card(folder, settings={}), "resolved_threshold"),
     ],

@@ -1,5 +1,7 @@
 """From a user's archive to a promoted model, through the command line, on a small simulated survey."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,6 +119,18 @@ def test_only_a_model_that_is_no_worse_is_promoted(model, table, tmp_path):
         retrain("promote-cv", model, table, "--serving", tmp_path / "serving")
     retrain("promote-cv", SHIPPED_MODELS / "cv", table, "--serving", tmp_path / "serving")
     assert read_card(tmp_path / "serving", "cv") == read_card(SHIPPED_MODELS / "cv", "cv")
+
+
+def test_a_model_of_other_features_is_refused_intact_and_can_be_replaced(table, tmp_path):
+    serving = shutil.copytree(SHIPPED_MODELS / "cv", tmp_path / "serving")
+    older = (serving / "resolved.txt").read_text().replace("troughs_velocity", "troughs_rapidity")
+    (serving / "resolved.txt").write_text(older)
+    (serving / "card.json").write_text(read_card(serving, "cv").model_copy(update={"version": "old"}).model_dump_json())
+    with pytest.raises(RochelobeError, match="rochelobe retrain cv"):
+        classify_spectra(CVS, serving)
+    retrain("promote-cv", SHIPPED_MODELS / "cv", table, "--serving", serving)
+    assert classify_spectra(CVS, serving) == classify_spectra(CVS)
+    assert (tmp_path / "serving.old/resolved.txt").read_text() == older
 
 
 def test_the_papers_recipe_searches_its_grid_and_serves(table, small_training, tmp_path, monkeypatch):

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rochelobe.models.simulation.spectra import simulate_spectra
-from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS, level_at, sketched_star
+from rochelobe.models.simulation.spectral_parts import level_at, sketched_star
+from rochelobe.models.simulation.spectral_sources import CVS, IMPOSTORS
 from rochelobe.models.simulation.spectrographs import blur, fibre_survey, long_slit, prism
 from rochelobe.schemas.astro.spectral_grid import N_PIXELS, PIXEL_KM_S, pixel_of
 
