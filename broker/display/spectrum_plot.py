@@ -45,7 +45,8 @@ def draw_spectra(figure: Figure, spectra: Sequence[Explanation]) -> None:
         for panel in (*panels, axes):
             panel.axvline(centre, color=ACCENT, linewidth=0.8, linestyle=":", zorder=1)
         axes.xaxis.set_major_locator(MaxNLocator(3))
-        axes.set(title=f"{name}\n{_measures(line)}", xlabel="Å")
+        axes.set_title(f"{name}\n{_measures(line)}", fontsize=8)
+        axes.set_xlabel("Å")
     if lines:
         bars = figure.add_subplot(grid[-1, 0])
         bars.barh(names, [line["contribution"] for line in lines], color=ACCENT)
