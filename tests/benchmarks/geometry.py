@@ -1,6 +1,6 @@
 """How well `geometry` agrees with the truth: on simulated streams, and against published solutions.
 
-    python -m tests.benchmarks.geometry streams --stars 1500
+    python -m tests.benchmarks.geometry streams
     python -m tests.benchmarks.geometry published CURVES SOLUTIONS --plot geometry.png
 
 CURVES is a table of light curves with their periods. SOLUTIONS is a Parquet table with `object_id`, `roche_label`,
@@ -44,7 +44,7 @@ def summary(table, by):
 
 
 @app.command()
-def streams(stars: int = 1500, seed: int = 77):
+def streams(stars: int = 3000, seed: int = 78):
     """Two to six years of censored ZTF or forced Rubin photometry, with the period searched for."""
     rng, rows = np.random.default_rng(seed), []
     for survey in (ZTF, RUBIN):
@@ -81,12 +81,12 @@ def published(curves: Path, solutions: Path, plot: Path | None = None):
 def draw(table):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(14, 3.1), layout="constrained")
+    figure = Figure(figsize=(14, 3.3), layout="constrained")
     for axes, (label, name) in zip(figure.subplots(1, len(PANELS)), PANELS, strict=True):
         part = table[(table.label == label) & (table["name"] == name)].dropna(subset="truth")
         axes.errorbar(part.truth, part.value, [part.value - part.low, part.high - part.value], fmt="o", ms=3, lw=0.6)
         axes.axline((part.truth.median(),) * 2, slope=1, color="grey", lw=0.8)
-        axes.set(title=f"{name}, {len(part)} {label.replace('_', '-')}", xlabel="published")
+        axes.set(title=f"{name}\n{len(part)} {label.replace('_', '-')}", xlabel="published")
     figure.axes[0].set_ylabel("Rochelobe")
     return figure
 

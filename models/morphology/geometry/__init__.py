@@ -23,7 +23,7 @@ PERIOD_RANGE_DAYS = (0.03, 2000.0)  # a little beyond the training sky's
 MIN_SECONDARY_SIGMAS = 5.0
 FINE_E_COS_OMEGA = 0.004
 # The network learns at true periods. With these margins its intervals also hold after a search.
-MARGINS = {"inclination_deg": 1.1, "mass_ratio": 1.06, "radius_sum": 1.12, "fillout": 1.12}
+MARGINS = {"inclination_deg": 1.1, "mass_ratio": 1.06, "radius_sum": 1.1, "fillout": 1.06}
 
 
 class Fold(NamedTuple):
