@@ -32,7 +32,7 @@ def read_votable(data: bytes) -> Any:
 
 
 def read_fits(data: bytes, vocabulary: Vocabulary) -> Any:
-    """The first that has the needed columns, or else the first of all, with the primary header's keywords too."""
+    """The one that has the needed columns, or else the first of all, with the primary header's keywords too."""
     from astropy.io import fits
     from astropy.table import Table
 
@@ -40,7 +40,9 @@ def read_fits(data: bytes, vocabulary: Vocabulary) -> Any:
     tables = [unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)]
     if not tables:
         raise UnreadableError("it holds no table")
-    chosen = next((unit for unit in tables if vocabulary.positions(unit.columns.names)), tables[0])
+    chosen, *others = [unit for unit in tables if vocabulary.positions(unit.columns.names)] or tables[:1]
+    if others:
+        raise UnreadableError(f"{1 + len(others)} of its tables have the columns: give each table its own file")
     has_astropy_times = chosen.header.get("JDREF") == 0 and "TREFPOS" in chosen.header
     table = Table.read(chosen, unit_parse_strict="silent", mask_invalid=False, astropy_native=has_astropy_times)
     table.meta = {**units[0].header, **table.meta}

@@ -26,6 +26,7 @@ _BLOCK_BYTES = 1 << 24
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _COMMENT = r" *(?:#|%|//|```|[-=+|: ]*(?:---|===)[-=+|:,; \t]*$)"
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
+_WHY_SHORT = "a cell is missing, or a second table needs its own file"
 _NUMBER = re.compile(r"\s*[-+<>]?\.?\d[-+\d.,:eEDhdms°'\" ]*")
 _UNIT = re.compile(r"(?i)\s*([(\[][^\d,]{1,20}[)\]]|d|days?|deg(rees)?|m?mag|[num]?jy|h:m:s|nm|um|angstroms?|å)\s*")
 # With its offset and its unit, if they follow.
@@ -152,7 +153,7 @@ def _mended(misfits: dict[int, str], header: _Header, n_fitting: int) -> Iterato
             raise UnreadableError(f"line {line} has more than the header's {width} columns")
         if len(row) < min(width, max(usual_width, last_needed + 1)) and "".join(row).strip():
             if positions.get("object_id") != 0 or "mag" not in positions:
-                raise UnreadableError(f"line {line} has fewer than the header's {width} columns: a cell is missing")
+                raise UnreadableError(f"line {line} has fewer than the header's {width} columns: {_WHY_SHORT}")
             row[1:] = ["(its row lacks a cell)"] * width  # which spoils only this star
         yield line, row + [""] * (width - len(row))
 

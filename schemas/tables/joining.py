@@ -52,7 +52,7 @@ def lowest_ids_nearby(archive_ids: Sequence[str], directions: Floats) -> list[st
     points, point_of_id = np.unique(directions, axis=0, return_inverse=True)
     tree = KDTree(points)
     pairs = tree.sparse_distance_matrix(tree, np.radians(ARCHIVE_MATCH_ARCSEC / 3600), output_type="coo_matrix")
-    stars = connected_components(pairs.astype(bool), directed=False)[1][point_of_id].tolist()
+    stars = connected_components(pairs.astype(bool), directed=False)[1][point_of_id.ravel()].tolist()
     lowest = dict(sorted(zip(stars, archive_ids, strict=True), key=lambda pair: -int(pair[1])))
     return [lowest[star] for star in stars]
 

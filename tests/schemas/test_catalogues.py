@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from astropy.table import Table
 
 from rochelobe.schemas.errors import RochelobeError
@@ -44,6 +45,12 @@ def test_a_catalogue_as_it_is_downloaded(tmp_path, form):
     (path := tmp_path / "list").write_bytes(DOWNLOADS[form])
     ((name, kind, *values),) = read_known_stars(path).to_numpy()
     assert (name, kind, values) == ("V1 Sex", "NA", pytest.approx([0.5, 150.125, -0.5]))
+
+
+def test_a_second_list_in_a_fits_file_is_not_passed_over(tmp_path):
+    fits.HDUList([fits.PrimaryHDU(), *(fits.table_to_hdu(Table(STAR)) for _ in range(2))]).writeto(tmp_path / "list")
+    with pytest.raises(RochelobeError, match="each table its own file"):
+        read_known_stars(tmp_path / "list")
 
 
 def test_a_cycle_of_outbursts_is_no_period_and_a_nameless_star_is_called_by_its_line(tmp_path, monkeypatch):
