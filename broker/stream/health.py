@@ -24,7 +24,11 @@ class Health:
 
     @property
     def faults(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, self._faults.copy().values())))
+        return list(dict.fromkeys(filter(None, [self._stuck, *self._faults.copy().values()])))
+
+    @property
+    def _stuck(self) -> str | None:
+        return "the worker's loop is stuck" if time.monotonic() - self._beat_at_s > STUCK_AFTER_S else None
 
     def beat(self, outage: str | None = None) -> None:
         """The loop has come round, or tried a service again."""
@@ -38,9 +42,8 @@ class Health:
     def __call__(self, request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if request["PATH_INFO"] not in ("/health", "/alive"):
             return self._metrics(request, start_response)  # type: ignore[no-any-return]
-        stuck = "the worker's loop is stuck" if time.monotonic() - self._beat_at_s > STUCK_AFTER_S else None
         # A restart cures no outage, so /alive ignores them.
-        fault = stuck or ("\n".join(self.faults) if request["PATH_INFO"] == "/health" else None)
+        fault = "\n".join(self.faults) if request["PATH_INFO"] == "/health" else self._stuck
         headers = [("Content-Type", "text/plain; charset=utf-8"), ("X-Content-Type-Options", "nosniff")]
         start_response("503 Service Unavailable" if fault else "200 OK", headers)
         return [f"{fault or 'ok'}\n".encode()]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 from more_itertools import chunked, partition
 
 from rochelobe.broker import metrics
@@ -12,10 +11,9 @@ from rochelobe.broker.state.decisions import after_search, has_grown
 from rochelobe.broker.state.entries import DECISION, HISTORY, OUTBURSTS, SPECTRUM, Change, Entry, Key
 from rochelobe.broker.state.sky_index import SkyIndex, directions_of
 from rochelobe.broker.state.store import Store
+from rochelobe.broker.stream.screening import has_enough, may_have_period, may_show_anything
 from rochelobe.broker.stream.tagging import Tagger
-from rochelobe.filters import gate
 from rochelobe.models import classify_light_curves, classify_spectra
-from rochelobe.models.cv.outbursts import screen
 from rochelobe.models.cv.outbursts.classify import classify_outbursts
 from rochelobe.schemas.alerts.surveys import light_curve
 from rochelobe.schemas.astro.positions import direction
@@ -64,7 +62,7 @@ class Judge:
     ) -> list[Entry]:
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
             changes: dict[Key, Change] = {}
-            for part in chunked((star for star in entries if _has_enough(star) and is_due(star)), self._stars_at_once):
+            for part in chunked((star for star in entries if _is_worth_a_look(star, is_due)), self._stars_at_once):
                 if due := self._worth_judging(part):
                     changes |= self._search(due, causes)
             return changes
@@ -74,7 +72,7 @@ class Judge:
     def _worth_judging(self, stars: Sequence[Entry]) -> list[tuple[Entry, LightCurve]]:
         """A star that is too short for a period leaves no decision, unless its outbursts make it a candidate."""
         curves = [(star, curve) for star in stars if (curve := star.curve)]
-        short, others = map(list, partition(lambda pair: pair[0].is_permanent or _is_long(pair[1]), curves))
+        short, others = map(list, partition(lambda pair: pair[0].is_permanent or may_have_period(pair[1]), curves))
         found = classify_outbursts([curve for _, curve in short], self._config.models.outbursts) if short else []
         return others + [
             pair for pair, fields in zip(short, found, strict=True) if fields["cv_label"] == "cv_candidate"
@@ -161,14 +159,6 @@ class Judge:
         return self._store.update(self._store.load(list(spectra)), DECISION, propose)
 
 
-def _has_enough(star: Entry) -> bool:
-    """Most of a night's stars are a few detections among many limits, and counting is cheaper than any test."""
+def _is_worth_a_look(star: Entry, is_due: Callable[[Entry], bool]) -> bool:
     history = star.history
-    return bool(
-        history and len(history.epochs) >= screen.MIN_EPOCHS and history.n_measurements >= screen.MIN_DETECTIONS
-    )
-
-
-def _is_long(curve: LightCurve) -> bool:
-    is_seen = np.count_nonzero(~curve.is_limit) >= gate.MIN_DETECTIONS
-    return bool(is_seen and len(curve) >= gate.MIN_EPOCHS and not curve.is_difference)
+    return bool(history and has_enough(history) and is_due(star) and (star.is_permanent or may_show_anything(history)))

@@ -18,6 +18,7 @@ EPOCHS_A_NIGHT = 2
 STORED_EPOCHS = (80, 200)
 MIN_STORED_NIGHTS = 25  # or our gate would spare us searches that the plain pipeline makes
 ZTF_ROWS = 20  # of history and again of forced photometry, as in the real packets
+ZTF_VARIABLE = "ZTF18v"  # begins the id of each
 RUBIN_VISITS = 80
 RUBIN_SCHEMA_ID = 1000
 RUBIN_SCHEMA_FILE = DATA / "alerts/files/schemas/joined/lsst-10.0.avsc"
@@ -99,7 +100,7 @@ def ztf_load(n_stars, span_days):
     def alert(number, epochs, whole):
         _, history, forced = map(list, zip(*epochs[0 if whole else -ZTF_ROWS - 1 : -1], strict=True))
         parts = {"candidate": model["candidate"] | epochs[-1][0], "prv_candidates": history, "fp_hists": forced}
-        return write(model | parts | {"objectId": f"ZTF18v{number:06}"})
+        return write(model | parts | {"objectId": f"{ZTF_VARIABLE}{number:06}"})
 
     kinds = [{"distnr": 0.3, "magnr": 15.0, "ssdistnr": -999.0}] * 2 + [{"ssdistnr": 1.0}] * 2 + [{"distnr": 6.0}]
     once = [write(r | {"objectId": "#" * 12, "candidate": r["candidate"] | kind}) for r in records for kind in kinds]

@@ -1,6 +1,8 @@
 """The ZTF and Rubin streams, topic to topic on Apache Kafka and a durable Redis, each beside its baseline.
 
-python -m tests.benchmarks.streams [ztf] [rubin]
+python -m tests.benchmarks.streams [ztf] [rubin] [years]
+
+Histories span one year, or with `years` several, which makes the plain pipeline's periodograms dearer.
 """
 
 import gc
@@ -19,14 +21,22 @@ from prometheus_client import REGISTRY
 
 from rochelobe.broker import metrics
 from tests.benchmarks import loads, plain
-from tests.benchmarks.services import RUBIN_SCHEMAS, compare, measured, memory_mb, running_worker, servers
+from tests.benchmarks.services import (
+    DATA,
+    RUBIN_SCHEMAS,
+    catch_up,
+    compare,
+    measured,
+    peak_memory_mb,
+    running_worker,
+    servers,
+)
 from tests.support.installation import work_through
 
 # Enough stars that a night is more than a batch: as in a real stream, a batch seldom holds a star twice.
 SURVEYS = {"ztf": (loads.ztf_load, 310), "rubin": (loads.rubin_load, 200)}
-SPANS_DAYS = {"one year": 365, "several years": None}  # a short span makes the plain pipeline's periodograms cheap
 SENT_AT_ONCE = 50
-KAFKA_PLACES = {"off Redis's disk, as a survey's is": "/dev/shm", "on Redis's disk": None}
+SETTINGS = {"rubin_schemas": RUBIN_SCHEMAS, "catalogues": {"files": [str(DATA / "catalogues/fink_gcvs.parquet")]}}
 STAGES = ("decode", "merge", "search")
 
 
@@ -52,13 +62,24 @@ def _fill(site, starts, load, server):
             _take(start, len(values), server)
 
 
+def _decoder(site):
+    return closing(plain.PlainConsumer(site, lambda value: next(fastavro.reader(io.BytesIO(value))), "decoder"))
+
+
+def only_variables(load, install, server):
+    alerts = [alert for alert in itertools.chain(*load.nights) if loads.ZTF_VARIABLE.encode() in alert]
+    (site := install()).send(alerts)
+    os.sync()
+    ours, theirs = (_take(start, len(alerts), server) for start in (site.worker, lambda: _decoder(site)))
+    compare("  every alert on a variable star, from an empty Redis, against fastavro.reader", ours, theirs, len(alerts))
+
+
 def throughput(survey, load, install, server):
     site = install()
     read = plain.read_ztf if survey == "ztf" else plain.rubin_reader()
     baselines = {"the plain pipeline": lambda: closing(plain.PlainPipeline(site, read))}
     if survey == "ztf":
-        only_decode = lambda value: next(fastavro.reader(io.BytesIO(value)))  # noqa: E731
-        baselines["only fastavro.reader"] = lambda: closing(plain.PlainConsumer(site, only_decode, "decoder"))
+        baselines["only fastavro.reader"] = lambda: _decoder(site)
     _fill(site, [site.worker, *baselines.values()], load, server)
     alerts = list(itertools.chain(*load.nights))
     site.send(alerts)
@@ -86,10 +107,8 @@ def throughput(survey, load, install, server):
 
     (behind := install()).send(alerts)
     with running_worker(behind) as worker:
-        peak_mb = 0
-        while behind.lag():
-            peak_mb = max(peak_mb, memory_mb(worker))
-            time.sleep(0.05)
+        catch_up(behind)
+        peak_mb = peak_memory_mb(worker)
     print(f"  a worker of its own, with all these alerts waiting, holds up to {peak_mb:.0f} MB")
     return len(alerts) / ours.wall_s
 
@@ -127,17 +146,18 @@ def latency(load, install, server, alerts_per_s):
     print(f"    {sent_per_s:,.0f} a second: median {median:.2f} s, 99th percentile {worst:.2f} s; {slowest}")
 
 
-def main(surveys):
-    for survey, span in itertools.product(surveys or SURVEYS, SPANS_DAYS):
+def main(words):
+    for survey in [name for name in SURVEYS if name in words] or SURVEYS:
         make, n_stars = SURVEYS[survey]
-        load = make(n_stars, SPANS_DAYS[span])
-        print(f"{survey}, with histories of {span}")
-        with servers(rubin_schemas=RUBIN_SCHEMAS) as (install, server, _):
+        load = make(n_stars, None if "years" in words else 365)
+        print(f"{survey}, with histories of {'several years' if 'years' in words else 'one year'}")
+        with servers(**SETTINGS) as (install, server, _):
             alerts_per_s = throughput(survey, load, install, server) / 2
-        for place, folder in KAFKA_PLACES.items():
-            print(f"  alert to tag at half load ({alerts_per_s:,.0f} a second), with Kafka's log {place}:")
-            with servers(folder, rubin_schemas=RUBIN_SCHEMAS) as (install, server, _):
-                latency(load, install, server, alerts_per_s)
+            if survey == "ztf":
+                only_variables(load, install, server)
+        print(f"  alert to tag at half load ({alerts_per_s:,.0f} a second), with Kafka's log off Redis's disk:")
+        with servers("/dev/shm", **SETTINGS) as (install, server, _):
+            latency(load, install, server, alerts_per_s)
 
 
 if __name__ == "__main__":
