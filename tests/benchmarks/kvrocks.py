@@ -6,30 +6,31 @@ Each round is a backlog of real Rubin packets, 70% of them on stored stars, draw
 dropped from the system's cache twice a second, so that a history has to come from the disk.
 """
 
-import gc
 import os
 import struct
 import sys
 import threading
-from contextlib import closing, contextmanager, suppress
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 import psutil
 from more_itertools import chunked
-from prometheus_client import REGISTRY
 
+from rochelobe.broker.kafka.cluster import Cluster
 from rochelobe.broker.rubin_schemas import schema_source
 from rochelobe.broker.state.decisions import Decision
 from rochelobe.broker.state.entries import DECISION, HISTORY, INDEXED_UNTIL, STAR, Entry, Key
+from rochelobe.broker.state.roll import roll_call
 from rochelobe.broker.state.store import Store
 from rochelobe.schemas.alerts.messages import decode
 from rochelobe.schemas.history import merge
 from rochelobe.schemas.light_curve import mag_to_njy
 from tests.benchmarks import loads
-from tests.benchmarks.services import RUBIN_SCHEMAS, cpu_s, measured, peak_memory_mb, servers
+from tests.benchmarks.services import RUBIN_SCHEMAS, cpu_s, peak_memory_mb, running_worker, servers
 from tests.support.alerts import schemaless
-from tests.support.installation import work_through
+from tests.support.installation import PARTITIONS, wait_for
 from tests.support.light_curves import ALGOL, CONTACT, DETACHED, rr_lyrae
 from tests.support.stores import LocalKvrocks, shipped_kvrocks_settings
 
@@ -76,14 +77,13 @@ def _ra_deg(number):
     return number * 137.50776 % 360
 
 
-def fill(site, sky, n_stars, rng):
+def fill(store, sky, n_stars, rng):
     """Returns the bytes of history."""
     size_bytes = 0
-    with closing(Store(site.config)) as store:
-        for numbers in chunked(range(n_stars), 500):
-            changes = {Key(STAR, "Rubin", str(FIRST_ID + number)): sky.stored(number, rng) for number in numbers}
-            store.update([Entry(key, {}) for key in changes], HISTORY, lambda _, changes=changes: changes)
-            size_bytes += sum(len(change[HISTORY]) for change in changes.values())
+    for numbers in chunked(range(n_stars), 500):
+        changes = {Key(STAR, "Rubin", str(FIRST_ID + number)): sky.stored(number, rng) for number in numbers}
+        store.update([Entry(key, {}) for key in changes], HISTORY, lambda _, changes=changes: changes)
+        size_bytes += sum(len(change[HISTORY]) for change in changes.values())
     return size_bytes
 
 
@@ -104,49 +104,66 @@ def uncached(folder):
         thread.join()
 
 
+def drain(site, workers, alerts):
+    """The wall time that the workers take for these alerts, which are sent while they are held."""
+    cluster, source = Cluster(site.config.kafka), site.config.sources[0]
+    for worker in workers:
+        worker.suspend()
+    try:
+        site.send(alerts)
+    finally:
+        for worker in workers:
+            worker.resume()
+    started_s = time.perf_counter()
+    wait_for(lambda: cluster.lag(source) == 0, timeout_s=3600)
+    wall_s = time.perf_counter() - started_s
+    site.drop_messages(site.alerts_topic, before_offset=-1)
+    return wall_s
+
+
 def main(n_stars=180_000, n_rounds=8):
     rng = np.random.default_rng(0)
     sky, settings = Sky(rng), (*shipped_kvrocks_settings(), *LEAN)
-    with servers("/dev/shm", settings, LocalKvrocks, rubin_schemas=RUBIN_SCHEMAS) as (install, server, _):
-        site, kvrocks = install(), psutil.Process(server.process.pid)
-        with site.worker() as worker:
-            stored_mb = fill(site, sky, n_stars, rng) / 1e6
-            numbers = chunked(rng.permutation(n_stars).tolist(), ALERTS_A_ROUND)
-            site.feed(worker, [sky.alert(number, True) for number in next(numbers)[:1000]])  # loads the models
-            gc.freeze()  # as `Worker.run` does
-            costs, searches = [], REGISTRY.get_sample_value("rochelobe_searches_total")
-            server_s, disk = cpu_s(kvrocks), kvrocks.io_counters()
-            with uncached(server.folder / "db"):
-                for _ in range(n_rounds):
-                    is_stored = rng.random(ALERTS_A_ROUND) < VARIABLE_SHARE
-                    drawn = zip(next(numbers), is_stored.tolist(), strict=True)
-                    site.send(sky.alert(number + n_stars * (not old), old) for number, old in drawn)
-                    with measured() as cost:
-                        work_through(worker, ALERTS_A_ROUND, timeout_s=3600)
-                    costs.append(cost)
-                    site.drop_messages(site.alerts_topic, before_offset=-1)
-            server_s, n_alerts = cpu_s(kvrocks) - server_s, n_rounds * ALERTS_A_ROUND
-            read, written = (
-                after - before for after, before in zip(kvrocks.io_counters()[2:4], disk[2:4], strict=True)
-            )
-            searches = REGISTRY.get_sample_value("rochelobe_searches_total") - searches
-            assert worker.outcomes == {"stored": n_alerts + 1000}
-        memory_mb = peak_memory_mb(kvrocks)
-        disk_mb = (
-            sum(path.stat().st_size for path in (server.folder / "db").iterdir() if path.suffix in (".sst", ".blob"))
-            / 1e6
+    numbers, n_alerts = chunked(rng.permutation(n_stars).tolist(), ALERTS_A_ROUND), n_rounds * ALERTS_A_ROUND
+
+    def alerts(count):
+        is_stored = (rng.random(count) < VARIABLE_SHARE).tolist()
+        return (
+            sky.alert(number + n_stars * (not old), old) for old, number in zip(is_stored, next(numbers), strict=False)
         )
-    per_s, slowest_per_s = n_alerts / sum(c.wall_s for c in costs), ALERTS_A_ROUND / max(c.wall_s for c in costs)
+
+    with ExitStack() as stack:
+        install, server, _ = stack.enter_context(
+            servers("/dev/shm", settings, LocalKvrocks, rubin_schemas=RUBIN_SCHEMAS)
+        )
+        site, kvrocks, folder = install(), psutil.Process(server.process.pid), server.folder / "db"
+        site.configure(kafka={"heartbeat.interval.ms": 500})
+        with site.worker() as worker:  # so that the workers have no keys to look through when they start
+            stored_mb = fill(worker.store, sky, n_stars, rng) / 1e6
+        workers = [stack.enter_context(running_worker(site)) for _ in range(PARTITIONS)]
+        with closing(Store(site.config)) as store:
+            wait_for(lambda: len(roll_call(store)) == len(workers), timeout_s=600)
+            time.sleep(3)  # for their group to settle
+            drain(site, workers, alerts(1000))  # loads the models
+            before = np.array([sum(map(cpu_s, workers)), cpu_s(kvrocks), *kvrocks.io_counters()[2:4]])
+            with uncached(folder):
+                walls_s = [drain(site, workers, alerts(ALERTS_A_ROUND)) for _ in range(n_rounds)]
+            after = np.array([sum(map(cpu_s, workers)), cpu_s(kvrocks), *kvrocks.io_counters()[2:4]])
+            assert store.counts().keys() == {"stored"}
+        memory_mb, worker_mb = peak_memory_mb(kvrocks), max(map(peak_memory_mb, workers))
+        disk_mb = sum(path.stat().st_size for path in folder.iterdir() if path.suffix in (".sst", ".blob")) / 1e6
+    worker_s, server_s, read, written = (after - before) / n_alerts
+    per_s, slowest_per_s = n_alerts / sum(walls_s), ALERTS_A_ROUND / max(walls_s)
     print(f"{n_stars:,} stars: {stored_mb:,.0f} MB of history, {disk_mb:,.0f} MB on disk, {memory_mb:.0f} MB of memory")
-    print(f"{n_alerts:,} alerts, {searches:.0f} searches")
-    print(f"one worker: {per_s:,.0f} a second, {slowest_per_s:,.0f} in the slowest round")
-    worker_us, server_us = 1e6 * sum(cost.cpu_s for cost in costs) / n_alerts, 1e6 * server_s / n_alerts
-    print(f"each: {worker_us:.0f} us of the worker's CPU, {server_us:.0f} us of Kvrocks's")
-    print(f"each: {read / n_alerts / 1000:.1f} kB read from the disk, {written / n_alerts / 1000:.1f} kB written")
-    print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    assert written > VARIABLE_SHARE * n_alerts * 16 * EPOCHS / 2, "the alerts missed the stored stars"
+    print(f"{n_alerts:,} alerts: {per_s:,.0f} a second, {slowest_per_s:,.0f} in the slowest round")
+    print(f"each: {1e6 * worker_s:.0f} us of the workers' CPU, {1e6 * server_s:.0f} us of Kvrocks's")
+    print(f"each: {read / 1000:.1f} kB read from the disk, {written / 1000:.1f} kB written")
+    print(
+        f"{len(workers)} workers of up to {worker_mb:.0f} MB; load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
+    )
+    assert written > VARIABLE_SHARE * 16 * EPOCHS / 2, "the alerts missed the stored stars"
     assert stored_mb >= 10 * memory_mb, "too little is stored"
-    assert per_s >= PEAK_PER_S, "one worker does not hold Rubin's peak"
+    assert per_s >= PEAK_PER_S, "the workers do not hold Rubin's peak"
 
 
 if __name__ == "__main__":

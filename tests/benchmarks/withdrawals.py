@@ -41,6 +41,7 @@ def sample(n_stars, split, rng):
     for star, step in zip(chosen, itertools.cycle(STEPS)):
         curve = sparse_view(rng, star.curve)
         curve = replace(curve, mjd=curve.mjd - np.floor(curve.mjd.min()) + 58300, time_system="JD_UTC", **ECLIPTIC_POLE)
+        curve = replace(curve, band=np.where(curve.band == curve.band[0], "g", "r"))
         alerts += _with_step(rng, curve, step)
         steps[curve.object_id] = (star, step)
     return steps, sorted(alerts, key=lambda alert: alert["candidate"]["jd"])
