@@ -17,6 +17,8 @@ MIN_CHANGE = 1e-4  # of the flux; no survey measures less
 POSSIBLE_PERIODS_DAYS = (0.01, 10_000.0)
 MIN_ORBITS = 3.0  # within the span, unless the period is given
 MIN_ECLIPSES = 3
+PLAIN_SHARE_OF_DEPTH = 0.25
+MIN_TURNS_APART = 0.15
 MIN_COVERAGE = 0.6
 CLEAR_ECLIPSE_SIGMAS = 3.0  # shallower ones are not seen one by one, but only in the fold
 COARSE_TIME_DAYS = 0.25  # the step of a Julian date in 32 bits; whole and half days are on the same grid
@@ -65,9 +67,17 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
     if not period_given and orbits < MIN_ORBITS:
         return f"the epochs span {orbits:.1f} orbits of {period}; {MIN_ORBITS:.0f} are needed"
     is_clear = candidate["model"][PRIMARY] > CLEAR_ECLIPSE_SIGMAS * np.sqrt(candidate["robust_variance"])
-    if not period_given and is_clear and 0 < candidate["eclipses_seen"] < MIN_ECLIPSES:
+    if not period_given and is_clear and _eclipses_seen(series, candidate) < MIN_ECLIPSES:
         return f"fewer than {MIN_ECLIPSES} eclipses were seen, and many periods would fit them"
     return None
+
+
+def _eclipses_seen(series: Series, candidate: np.void) -> float:
+    """Noise on the flank of a fitted eclipse can pass for one, so each must also have a plainly faint epoch."""
+    primary, _, maximum = candidate["extremes"]
+    faint_days = series.days[1 + series.flux < maximum - PLAIN_SHARE_OF_DEPTH * (maximum - primary)]
+    apart = np.count_nonzero(np.diff(faint_days) * candidate["frequency"] > MIN_TURNS_APART)
+    return float(min(candidate["eclipses_seen"], 1 + apart))
 
 
 def _why_ambiguous(series: Series) -> str | None:

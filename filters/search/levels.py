@@ -67,7 +67,9 @@ def levelled(series: Series, baseline: Baseline) -> Series:
 
 def with_hidden_sources(curve: LightCurve) -> LightCurve | None:
     """The curve with a band split in two, if its errors or its fluxes fall into two clear heaps at different levels."""
-    group = np.zeros(len(curve), np.int64) if curve.zero_point_group is None else 2 * curve.zero_point_group
+    group = np.zeros(len(curve), np.int64)
+    if curve.zero_point_group is not None:
+        group += 2 * np.unique(curve.zero_point_group, return_inverse=True)[1]
     usable, is_split = usable_rows(curve), False
     usable = usable[(curve.flux_njy[usable] > 0) & ~curve.is_limit[usable]]
     for band in np.unique(curve.band[usable]):

@@ -98,7 +98,7 @@ def shortlist(signal: Signal, dips: np.ndarray, period_range_days: tuple[float, 
     scores = signal.scores(dips)
     is_hopeful = scores > scores.max() - HOPELESS[0] - HOPELESS[1] * abs(scores.max())
     is_hopeful[:FEWEST_PAIRS] = True
-    return dips[is_hopeful]
+    return np.asarray(dips[is_hopeful])
 
 
 def _wanted(series: Series) -> int:

@@ -14,7 +14,7 @@ from rochelobe.filters.gate import check_period_range, searchable_series
 from rochelobe.filters.search.periods import Search, search_periods
 from rochelobe.filters.search.quiescence import quiescent
 from rochelobe.filters.search.series import Series
-from rochelobe.models.morphology.decision import decide, other_period_days
+from rochelobe.models.morphology.decision import decide, other_period_days, within_physics
 from rochelobe.models.morphology.measure import with_measurements
 from rochelobe.models.morphology.model import CLASSES, MorphologyModel, read_morphology_card
 from rochelobe.models.morphology.model import load_model as load_networks
@@ -125,10 +125,7 @@ def _median_mag(curve: LightCurve) -> float | None:
 
 
 def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabilities: Floats) -> MorphologyVerdict:
-    if curve.is_cv:
-        # A CV's donor fills its Roche lobe, and a double wave is its hot spot and tides, not two eclipses.
-        detached, semi_detached, over_contact, not_eclipsing = probabilities
-        probabilities = np.array([0, detached + semi_detached, 0, over_contact + not_eclipsing])
+    probabilities = within_physics(choice, probabilities, curve.is_cv)
     label, reason = decide(choice, probabilities, model.card.settings)
     series = choice.search.series
     verdict = replace(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rochelobe.filters.gate import why_not_covered
+from rochelobe.filters.search.eclipse_fit import LOG_WIDTH, PRIMARY, SECONDARY, WAVE
 from rochelobe.filters.search.periods import Search
 from rochelobe.models.morphology.features import smoothest
 from rochelobe.models.morphology.period import Choice
@@ -13,23 +14,43 @@ from rochelobe.schemas.verdicts import MorphologyLabel
 EARLY_DETECTIONS = 30  # with fewer, a pulsating star at an alias too often passes for a binary
 # Log-likelihoods that noise does not gain: at the best of all trial periods, and at a given one.
 PERIODIC_LOG_LIKELIHOOD, GIVEN_LOG_LIKELIHOOD = 30.0, 14.0
-TAG_LOG_LIKELIHOOD = 21.0  # noise seldom gains it, and the networks must be convinced as well
+FITTED_TO_FEW = 200.0  # more, over the number of epochs: nine parameters can follow a few of them anywhere
+TAG_LOG_LIKELIHOOD = 17.0  # noise seldom gains it, and the networks must be convinced as well
+BASELINE_LOG_LIKELIHOOD = 7.0  # more, where a step or a trend was fitted to the same noise
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
+LONE_SIGMAS, LONE_DEPTH_RATIO, NARROW_WIDTH = 10.0, 5.0, 0.09
 WAVE_MARGIN = 1.1  # a smooth wave that leaves no more than this times the eclipses' variance fits as well
+
+
+def within_physics(choice: Choice, probabilities: Floats, is_cv: bool) -> Floats:
+    """The network's probabilities, without the morphologies that this star cannot have."""
+    detached, semi_detached, over_contact, not_eclipsing = probabilities
+    if is_cv:
+        # A CV's donor fills its Roche lobe, and a double wave is its hot spot and tides, not two eclipses.
+        return np.array([0, detached + semi_detached, 0, over_contact + not_eclipsing])
+    model, errors = choice.candidate["model"], choice.candidate["errors"]
+    is_lone = model[PRIMARY] > max(LONE_SIGMAS * errors[PRIMARY], LONE_DEPTH_RATIO * model[SECONDARY], model[WAVE])
+    if is_lone and np.exp(model[LOG_WIDTH]) < NARROW_WIDTH:
+        # Stars in one envelope hide each other slowly, twice an orbit. This is a small star behind a distorted one.
+        growth = 1 + over_contact / (detached + semi_detached + 1e-30)
+        return np.array([growth * detached, growth * semi_detached, 0, not_eclipsing])
+    return probabilities
 
 
 def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) -> tuple[MorphologyLabel, str | None]:
     """A wide undecided band lies between tagging and rejecting, so that new epochs seldom withdraw a tag."""
     search, eclipsing = choice.search, 1 - probabilities[-1]
-    if search.period_given and not _beats_chance(search, search.variances_left[choice.row], GIVEN_LOG_LIKELIHOOD):
-        return "undecided", "the fold at the given period is no better than noise: check it, or leave it out to search"
-    if eclipsing < settings["reject_below"]:
+    is_rejected = eclipsing < settings["reject_below"]
+    if search.period_given and not _shows_in_fold(choice, is_rejected):
+        return "undecided", "the given period explains too little of the curve: check it, or leave it out to search"
+    if is_rejected:
         return "not_eclipsing", None
     if reason := why_not_covered(search.series, choice.candidate, search.period_given):
         return "undecided", reason
     if eclipsing < (bar := settings[_bar_name(choice)]):
         return "undecided", f"{int(100 * eclipsing)}% likely to be eclipsing, and {bar:.0%} is needed: {_doubt(choice)}"
-    if not search.period_given and not _beats_chance(search, choice.candidate["variance"], TAG_LOG_LIKELIHOOD):
+    needed = TAG_LOG_LIKELIHOOD + (0 if search.baseline.is_flat else BASELINE_LOG_LIKELIHOOD)
+    if not search.period_given and not _beats_chance(search, choice.candidate["variance"], needed):
         return "undecided", "no period stands clear of the noise"
     if choice.family_probability < settings["min_period_probability"]:
         where = " between {:g} and {:g} days".format(*days) if (days := search.period_range_days) else ""
@@ -43,6 +64,15 @@ def other_period_days(search: Search) -> float | None:
     left = candidate["harmonic_variance"]
     is_clear = left < PERIODIC_MAX_VARIANCE_LEFT * search.variance and _beats_chance(search, left)
     return float(1 / candidate["frequency"]) if is_clear else None
+
+
+def _shows_in_fold(choice: Choice, is_rejected: bool) -> bool:
+    """A binary at a wrong period is no binary in the fold, so a rejection needs a fold that explains the star."""
+    search = choice.search
+    left = search.variances_left[choice.row] if is_rejected else choice.candidate["variance"]
+    is_explained = left < PERIODIC_MAX_VARIANCE_LEFT * search.variance
+    needed = GIVEN_LOG_LIKELIHOOD + FITTED_TO_FEW / len(search.series)
+    return _beats_chance(search, left, needed) and (is_explained or not is_rejected)
 
 
 def _doubt(choice: Choice) -> str:

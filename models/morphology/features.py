@@ -92,7 +92,7 @@ def _measure_curve(search: Search) -> list[float]:
     """The fields of `CURVE`."""
     series, count = search.series, len(search.series)
     # A night's hundredth epoch says little that is new about the period: one cloud can dim them all.
-    watches = np.count_nonzero(np.diff(np.floor(series.days / WATCH_DAYS))) + 1
+    watches = int(np.count_nonzero(np.diff(np.floor(series.days / WATCH_DAYS)))) + 1
     independent = count if search.period_given else max(MAX_EPOCHS_A_NIGHT * series.n_nights, watches)
     brightened = np.count_nonzero((series.flux > 0) & ~series.is_limit)
     spread, *moments = _moments(series.days, search.flux, series.weight)

@@ -13,6 +13,7 @@ from rochelobe.schemas.verdicts import MorphologyVerdict
 
 CV_PERIOD_RANGE_DAYS = (0.01, 0.7)
 UNEXPLAINED_SHARE = 0.5  # of the variance
+MAX_DOUBT_OF_SPLIT = 0.03  # splitting a wandering star's epochs by brightness can leave what looks like dips
 MIN_OUTBURST_EPOCHS = 3
 SHORTEST_TWINS_DAYS = 0.2  # two like stars do not fit into a shorter orbit
 
@@ -27,7 +28,8 @@ def second_reading(curve: LightCurve, search: Search | str, plain: MorphologyVer
         if shortest < longest and (curve.period_days or 0) < longest:
             return replace(curve, period_range_days=(shortest, longest))
     elif plain.label not in MORPHOLOGIES and search.variances_left.min() > UNEXPLAINED_SHARE * search.variance:
-        return with_hidden_sources(curve)
+        # Alerts name their sources, and their detections fall into two heaps anyway: above the reference and below.
+        return None if search.series.n_limits else with_hidden_sources(curve)
     return None
 
 
@@ -35,6 +37,8 @@ def preferred(curve: LightCurve, plain: MorphologyVerdict, second: MorphologyVer
     """A tag stands unless the curve itself speaks for a CV: a spectrum may be another star's, or misread."""
     if plain.label in MORPHOLOGIES:
         return second if second.label in MORPHOLOGIES and _looks_like_a_cv(curve, plain, second) else plain
+    if not curve.is_cv and second.probabilities.get("not_eclipsing", 1) > MAX_DOUBT_OF_SPLIT:
+        return plain
     is_hopeful = second.probabilities.get("not_eclipsing", 1) < min(0.5, plain.probabilities["not_eclipsing"])
     return second if second.label in MORPHOLOGIES or is_hopeful else plain
 

@@ -1,9 +1,9 @@
 """The selection function: the share of simulated binaries that is tagged, by epochs, depth and period."""
 
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from rich.progress import Progress
 
 from rochelobe.models.morphology.classify import classify_light_curves
@@ -31,16 +31,16 @@ def completeness(count: int, model: Path | None, progress: Progress) -> dict[str
         for epochs in EPOCHS:
             curves.append(view := views.thin(rng, curve, np.inf, epochs))
             rows.append((epochs, -2.5 * np.log10(star.variation.flux[1].min()), star.period_days, np.ptp(view.mjd)))
-    table = pd.DataFrame(rows, columns=["epochs", "depth", "period", "span"], dtype=float)
+    counts, depths_mag, periods_days, spans_days = np.array(rows, float).reshape(-1, 4).T
     verdicts = classify_light_curves(curves, model)
     tags_days = np.array([v.period_days if v.label in MORPHOLOGIES else None for v in verdicts], float)
-    orbits_days = np.outer([0.5, 1, 2], table.period)
-    table["found"] = is_exact(tags_days, orbits_days, table.span.to_numpy()).any(axis=0)
-    cells = table.groupby(["epochs", pd.cut(table.depth, DEPTHS_MAG), pd.cut(table.period, PERIODS_DAYS)]).found
+    found = np.asarray(is_exact(tags_days, np.outer([0.5, 1, 2], periods_days), spans_days).any(axis=0))
     scores: dict[str, dict[str, float]] = {}
-    for (epochs, depth, period), found in cells:
-        if len(found) >= MIN_IN_CELL:
-            depths = f"{depth.left:g} to {depth.right:g}" if np.isfinite(depth.right) else f"over {depth.left:g}"
-            row = scores.setdefault(f"completeness, {epochs:g} epochs, {depths} mag deep", {})
-            row[f"{period.left:g} to {period.right:g} days"] = round(float(found.mean()), 2)
+    for epochs, (least, most), (shortest, longest) in product(EPOCHS, pairwise(DEPTHS_MAG), pairwise(PERIODS_DAYS)):
+        cell = (counts == epochs) & (least < depths_mag) & (depths_mag <= most)
+        cell &= (shortest < periods_days) & (periods_days <= longest)
+        if cell.sum() >= MIN_IN_CELL:
+            depths = f"{least:g} to {most:g}" if np.isfinite(most) else f"over {least:g}"
+            row = scores.setdefault(f"completeness, {epochs} epochs, {depths} mag deep", {})
+            row[f"{shortest:g} to {longest:g} days"] = round(float(found[cell].mean()), 2)
     return scores

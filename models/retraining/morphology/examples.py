@@ -31,8 +31,8 @@ UNTRUSTED_PERIOD_DRAWS = 0.8
 TRUSTED_MORPHOLOGY_DRAWS = 2.0
 LONG_ORBIT_DAYS, LONG_ORBIT_DRAWS = 20.0, 1.5
 # With the chances of being drawn, these give the sky's mix, where contact binaries far outnumber their impostors.
-MIX = {"rrc": 0.5, "rrd": 0.5, "dsct": 0.7, "delta_scuti": 0.7, "other": 0.7}
-SHORT_LOOK_ALIKE_WEIGHT = 0.2  # under a day, many are contact binaries seen from above
+MIX = {"dsct": 0.8, "delta_scuti": 0.8}
+SHORT_LOOK_ALIKE_WEIGHT = 0.07  # under a day, many are contact binaries seen from above
 MAX_DRIFT_TURNS = 0.25  # between an exact period and the true one, over the span
 # The mean and spread of the growth of the log of the amplitude from i to g.
 CHROMATICITY = {
@@ -94,7 +94,7 @@ def _draw_views(
     rng: Generator, stars: Sequence[LabelledStar], chances: Floats, count: int
 ) -> Iterator[tuple[LightCurve, Truth]]:
     for index in rng.choice(len(stars), count, p=chances):
-        star, template, dice = stars[index], stars[rng.integers(len(stars))].curve, rng.random()
+        star, template, dice = stars[index], stars[int(rng.integers(len(stars)))].curve, rng.random()
         if dice < NOISE_SHARE:
             yield _view(rng, _noise(rng, template), NOISE, None, is_binary=False)
         elif dice < NOISE_SHARE + SIMULATED_SHARE:

@@ -28,7 +28,7 @@ PAPER_BATCH_SIZE = 32
 PAPER_LEARNING_RATE = 1e-3
 
 Loss = Callable[[Any, Any], Any]
-Lessons = list[Floats32]  # the inputs, the targets and the weights
+TrainingSet = list[Floats32]  # the inputs, the targets and the weights
 
 
 def period_loss(right: Any, logits: Any) -> Any:
@@ -47,7 +47,7 @@ def fit_committee(
     name: str,
     file_name: str,
     build: Callable[[], Any],
-    lessons: Lessons,
+    training_set: TrainingSet,
     loss: Loss,
     recipe: Recipe,
     work: Unfinished,
@@ -58,23 +58,23 @@ def fit_committee(
         network = (
             keras.saving.load_model(recipe.start_from / file_name, compile=False) if recipe.start_from else build()
         )
-        _fit(network, lessons, loss, recipe, progress)
+        _fit(network, training_set, loss, recipe, progress)
         return keras.Model(network.inputs, network.output, name=network.name)  # without its optimiser and loss
 
     is_lone = recipe.start_from or name in PAPER_NETWORKS or recipe.examples < MIN_COMMITTEE_EXAMPLES
     return committee([work.kept(f"{name}-{n}", partial(member, n)) for n in range(1 if is_lone else COMMITTEE_SIZE)])
 
 
-def fit_temperature(network: Any, lessons: Lessons, loss: Loss) -> float:
+def fit_temperature(network: Any, training_set: TrainingSet, loss: Loss) -> float:
     """The divisor of the logits that makes probabilities truest on stars that the network has not seen."""
-    *inputs, targets, weights = lessons
+    *inputs, targets, weights = training_set
     logits = predict(network, inputs).astype(np.float32)
     best = minimize_scalar(lambda t: float(np.dot(weights, loss(targets, logits / np.float32(t)))), bounds=(0.7, 4))
     return round(float(best.x), 3)
 
 
-def _fit(network: Any, lessons: Lessons, loss: Loss, recipe: Recipe, progress: Progress) -> None:
-    *inputs, targets, weights = lessons
+def _fit(network: Any, training_set: TrainingSet, loss: Loss, recipe: Recipe, progress: Progress) -> None:
+    *inputs, targets, weights = training_set
     from_paper = network.name in PAPER_NETWORKS
     batch_size, rate = (PAPER_BATCH_SIZE, PAPER_LEARNING_RATE) if from_paper else (BATCH_SIZE, LEARNING_RATE)
     steps = recipe.passes * -(-len(targets) // batch_size)

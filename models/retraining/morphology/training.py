@@ -19,17 +19,17 @@ from rochelobe.models.retraining.morphology.card import Recipe, draft_card
 from rochelobe.models.retraining.morphology.completeness import completeness
 from rochelobe.models.retraining.morphology.examples import Example, draw_chances, draw_examples
 from rochelobe.models.retraining.morphology.fitting import (
-    Lessons,
+    TrainingSet,
     class_loss,
     fit_committee,
     fit_temperature,
     period_loss,
 )
-from rochelobe.models.retraining.morphology.lessons import classifier_lessons, ranker_lessons
 from rochelobe.models.retraining.morphology.networks import NETWORKS, build_classifier, build_ranker
 from rochelobe.models.retraining.morphology.scores import scores_by_survey, validation_stars
 from rochelobe.models.retraining.morphology.stars import LabelledStar
 from rochelobe.models.retraining.morphology.targets import morphology_targets
+from rochelobe.models.retraining.morphology.training_sets import classifier_set, ranker_set
 from rochelobe.models.retraining.morphology.unfinished import Unfinished
 from rochelobe.models.retraining.release import write_card
 from rochelobe.schemas.errors import RochelobeError
@@ -39,7 +39,7 @@ GATE = {
     "early_tag_above": 0.92,
     "given_tag_above": 0.5,
     "reject_below": 0.015,
-    "min_period_probability": 0.55,
+    "min_period_probability": 0.6,
 }
 MIN_CHECKS = 100
 CHECKS_PER_EXAMPLE = 0.06
@@ -49,14 +49,14 @@ SAMPLE_ROWS = 20_000  # that set the scale of a network's inputs
 
 
 @dataclass(frozen=True, slots=True)
-class TrainingSet:
+class Preparation:
     """All that a classifier is trained on, and the ranker that chose the periods of its folds."""
 
     stars: Sequence[LabelledStar]
     ranker: Any
     period_temperature: float
-    lessons: Lessons
-    checks: Lessons
+    training_set: TrainingSet
+    checks: TrainingSet
     label_scores: dict[str, dict[str, float]]
     work: Unfinished
 
@@ -68,43 +68,43 @@ def train_morphology(stars: Sequence[LabelledStar], folder: Path, recipe: Recipe
         raise RochelobeError(f"the model to fine-tune is the network {name}, not {recipe.network}")
     validation_stars(stars)
     work = Unfinished.inside(folder, stars, recipe)
-    card = train_classifier(prepare_training_set(stars, recipe, work, progress), folder, recipe, progress)
+    card = train_classifier(prepare_training(stars, recipe, work, progress), folder, recipe, progress)
     work.discard()
     return card
 
 
-def prepare_training_set(
+def prepare_training(
     stars: Sequence[LabelledStar], recipe: Recipe, work: Unfinished, progress: Progress
-) -> TrainingSet:
+) -> Preparation:
     gather = partial(_gather, stars, recipe, work, progress)
-    lessons = gather(False, ranker_lessons)
-    build = partial(build_ranker, lessons[0][:SAMPLE_ROWS][lessons[1][:SAMPLE_ROWS] > 0])
-    ranker = fit_committee("ranker", RANKER_FILE, build, lessons, period_loss, recipe, work, progress)
-    del lessons
-    temperature = fit_temperature(ranker, gather(True, ranker_lessons), period_loss)
+    training_set = gather(False, ranker_set)
+    build = partial(build_ranker, training_set[0][:SAMPLE_ROWS][training_set[1][:SAMPLE_ROWS] > 0])
+    ranker = fit_committee("ranker", RANKER_FILE, build, training_set, period_loss, recipe, work, progress)
+    del training_set
+    temperature = fit_temperature(ranker, gather(True, ranker_set), period_loss)
     rng = np.random.default_rng(recipe.seed)
     morphologies, label_scores = work.kept("labels", partial(morphology_targets, rng, stars, progress))
-    teach = partial(classifier_lessons, ranker, temperature, morphologies)
-    return TrainingSet(stars, ranker, temperature, gather(False, teach), gather(True, teach), label_scores, work)
+    teach = partial(classifier_set, ranker, temperature, morphologies)
+    return Preparation(stars, ranker, temperature, gather(False, teach), gather(True, teach), label_scores, work)
 
 
-def train_classifier(training_set: TrainingSet, folder: Path, recipe: Recipe, progress: Progress) -> ModelCard:
+def train_classifier(preparation: Preparation, folder: Path, recipe: Recipe, progress: Progress) -> ModelCard:
     """Writes the whole model folder."""
-    lessons, work = training_set.lessons, training_set.work
-    build = partial(build_classifier, recipe.network, lessons[1][:SAMPLE_ROWS])
-    classifier = fit_committee(recipe.network, CLASSIFIER_FILE, build, lessons, class_loss, recipe, work, progress)
+    training_set, work = preparation.training_set, preparation.work
+    build = partial(build_classifier, recipe.network, training_set[1][:SAMPLE_ROWS])
+    classifier = fit_committee(recipe.network, CLASSIFIER_FILE, build, training_set, class_loss, recipe, work, progress)
     folder.mkdir(exist_ok=True)
-    save_network(training_set.ranker, folder / RANKER_FILE)
+    save_network(preparation.ranker, folder / RANKER_FILE)
     save_network(classifier, folder / CLASSIFIER_FILE)
     settings = {
         "features_version": FEATURES_VERSION,
-        "temperature": fit_temperature(classifier, training_set.checks, class_loss),
-        "period_temperature": training_set.period_temperature,
+        "temperature": fit_temperature(classifier, preparation.checks, class_loss),
+        "period_temperature": preparation.period_temperature,
         **GATE,
     }
-    card = draft_card(training_set.stars, recipe, settings)
+    card = draft_card(preparation.stars, recipe, settings)
     write_card(folder, card)  # scoring loads the folder as a worker would
-    scores = scores_by_survey(validation_stars(training_set.stars), folder, progress) | training_set.label_scores
+    scores = scores_by_survey(validation_stars(preparation.stars), folder, progress) | preparation.label_scores
     scores |= completeness(int(INJECTIONS_PER_EXAMPLE * recipe.examples), folder, progress)
     return write_card(folder, card.model_copy(update={"scores": scores}))
 
@@ -115,21 +115,21 @@ def _gather(
     work: Unfinished,
     progress: Progress,
     held_out: bool,
-    teach: Callable[[Sequence[Example]], Lessons],
-) -> Lessons:
-    """The lessons of the training or the held-out stars. Their views are searched once, and then read back."""
+    teach: Callable[[Sequence[Example]], TrainingSet],
+) -> TrainingSet:
+    """The set of the training or the held-out stars. Their views are searched once, and then read back."""
     stars = [star for star in stars if star.held_out == held_out]
     count = max(int(CHECKS_PER_EXAMPLE * recipe.examples), MIN_CHECKS) if held_out else recipe.examples
     chances, starts = draw_chances(stars), range(0, count, CHUNK)
 
-    def lessons_of(start: int) -> Lessons:
+    def set_of(start: int) -> TrainingSet:
         rng = np.random.default_rng([recipe.seed, held_out, start // CHUNK])
         name = f"{'checks' if held_out else 'training'}-{start // CHUNK}"
         examples = work.kept(name, partial(draw_examples, rng, stars, chances, min(CHUNK, count - start)))
         return teach(examples) if examples else []
 
     with ThreadPoolExecutor(CORES) as pool:
-        parts = list(filter(None, progress.track(pool.map(lessons_of, starts), len(starts), description="Searching")))
+        parts = list(filter(None, progress.track(pool.map(set_of, starts), len(starts), description="Searching")))
     if not parts:
         raise RochelobeError("no binary has a period, and enough epochs to be searched")
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

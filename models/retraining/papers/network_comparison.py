@@ -17,7 +17,7 @@ from rochelobe.models.retraining.morphology.card import Recipe
 from rochelobe.models.retraining.morphology.networks import NETWORKS
 from rochelobe.models.retraining.morphology.scores import morphology_figures
 from rochelobe.models.retraining.morphology.stars import LabelledStar
-from rochelobe.models.retraining.morphology.training import prepare_training_set, train_classifier
+from rochelobe.models.retraining.morphology.training import prepare_training, train_classifier
 from rochelobe.models.retraining.morphology.unfinished import Unfinished
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
@@ -33,9 +33,9 @@ def compare_networks(
 ) -> pd.DataFrame:
     """Writes a model folder for each network inside `folder`. The last row is the shipped model."""
     work = Unfinished.inside(folder, stars, recipe)
-    training_set = prepare_training_set(stars, recipe, work, progress)
+    preparation = prepare_training(stars, recipe, work, progress)
     for network in NETWORKS:
-        train_classifier(training_set, folder / network, replace(recipe, network=network), progress)
+        train_classifier(preparation, folder / network, replace(recipe, network=network), progress)
     work.discard()
     models: dict[str, Path | None] = {network: folder / network for network in NETWORKS} | {"shipped": None}
     table = pd.DataFrame({name: _figures(model, trials) for name, model in models.items()}).T

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from rochelobe.models import classify_light_curves
+from rochelobe.models.simulation.cadences import ZTF, draw_cadence
+from rochelobe.models.simulation.impostors import draw_impostor
+from rochelobe.models.simulation.observing import censor, observe
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.light_curves import (
@@ -107,3 +110,12 @@ def test_no_reason_tells_a_finished_curve_to_wait():
     reasons = {verdict.reason for verdict in classify_light_curves(curves) if verdict.reason}
     assert len(reasons) > 10
     assert not [reason for reason in reasons if "wait" in reason]
+
+
+def test_levelling_a_wandering_star_makes_no_eclipses():
+    curves = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        curve = censor(rng, observe(rng, draw_impostor(rng, "agn", 16), draw_cadence(rng, ZTF, 900)))
+        curves += [curve, curve.select(np.arange(len(curve) // 2))]
+    assert not {verdict.label for verdict in classify_light_curves(curves)} & set(MORPHOLOGIES)
