@@ -16,7 +16,7 @@ from rochelobe.broker.logs import log
 from rochelobe.broker.outage import Patiently
 from rochelobe.schemas.errors import RochelobeError
 
-MAX_BATCH_BYTES = 64 << 20
+MAX_BATCH_BYTES = 32 << 20
 
 _TURN_MESSAGES = 50  # from one source before the next has its turn
 _IDLE_SLEEP_S = 0.01
@@ -25,8 +25,8 @@ _CHECK_TIMEOUT_S = 5
 _DEFAULTS = {
     "auto.offset.reset": "earliest",  # or the start of each night's new topic would be missed
     "topic.metadata.refresh.interval.ms": 30_000,
-    "queued.max.messages.kbytes": 32 << 10,
-    "fetch.max.bytes": 32 << 20,
+    "queued.max.messages.kbytes": 16 << 10,
+    "fetch.max.bytes": 16 << 20,
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 100,
 }
@@ -38,6 +38,7 @@ _COMMITTING = {
     "enable.partition.eof": True,  # shows where an idle partition stands, and passes over aborted transactions
 }
 _DENIALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+_UNPACKING_FAILED = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG)
 _MOVED = (KafkaError._STATE, KafkaError._UNKNOWN_PARTITION)
 
 Marks = Callable[[], Mapping[str, int]]
@@ -101,16 +102,37 @@ class Reader:
             self._in_doubt -= in_doubt
         events = [(m, m.error()) for m in self._consumer.consume(min(room, _TURN_MESSAGES), timeout=0)]
         runs: dict[Place, list[Message]] = {}
+        broken: dict[Place, int] = {}
         for message, error in events:
+            if (place := (message.topic() or "", message.partition() or 0)) in broken:
+                continue
             if error is None or error.code() == KafkaError._PARTITION_EOF:
-                runs.setdefault((message.topic() or "", message.partition() or 0), []).append(message)
+                runs.setdefault(place, []).append(message)
             else:
                 self._note(message, error)
-        firsts = {place: run[0].offset() or 0 for place, run in runs.items()}
+                broken |= {place: message.offset() or 0} if error.code() in _UNPACKING_FAILED else {}
+        firsts = {place: at for place, at in broken.items() if place not in self._positions}
+        firsts |= {place: run[0].offset() or 0 for place, run in runs.items()}
         moved = self._align(batch, {place: at for place, at in firsts.items() if self._is_unexpected(place, at)})
-        return [
-            Received(self.source, m) for place in runs if place not in moved for m in self._pass(batch, place, runs)
-        ]
+        taken = [m for place in runs if place not in moved for m in self._pass(batch, place, runs)]
+        for place in (broken.keys() & self._positions.keys()) - moved:
+            self._step_over(batch, place)
+        return [Received(self.source, message) for message in taken]
+
+    def _step_over(self, batch: Batch, place: Place) -> None:
+        """A message that Kafka's client cannot unpack never reaches us, so it can be no dead letter."""
+        known = self._positions[place]
+        end = known._replace(offset=known.offset + 1)
+        if self._patiently(self._seek, end.as_commit(place)):
+            log.error(
+                "a message cannot be unpacked, and is passed over",
+                topic=place[0],
+                partition=place[1],
+                offset=known.offset,
+            )
+            metrics.LOST.labels(self.source.name).inc()
+            batch.n_lost += 1
+            self._positions[place] = batch.ends[self, place] = end
 
     def commit(self, place: Place, end: Position) -> None:
         try:
@@ -145,6 +167,8 @@ class Reader:
         spans = self._patiently(self.cluster.spans, {topic for topic, _ in offsets}.__contains__)
         commits = self._patiently(self.cluster.committed, self.source, offsets.keys() & spans.keys())
         marks, moved = self._patiently(self._marks), set()
+        for place in offsets.keys() - spans.keys():
+            self._positions.pop(place, None)  # so that it is checked at its next message
         for place in offsets.keys() & spans.keys():
             known = self._positions.get(place) or (Position.of(commits[place]) if place in commits else None)
             start = find_start(self.source, place, spans[place], marks, known, offsets[place])

@@ -50,7 +50,9 @@ def pending_tags(config: Config, entries: Sequence[Entry]) -> list[Outgoing]:
 
 class Publisher:
     def __init__(self, config: Config) -> None:
-        self._producer = connect(Producer, _DEFAULTS | config.kafka | {"enable.idempotence": True})
+        # A topic that Kafka made by itself would keep its tags for only a week.
+        defaults = _DEFAULTS | {"allow.auto.create.topics": not config.output.create_topics}
+        self._producer = connect(Producer, defaults | config.kafka | {"enable.idempotence": True})
         self._outbox: list[Outgoing] = []
         self._failures: list[tuple[Outgoing, KafkaError]] = []
 

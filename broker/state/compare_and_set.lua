@@ -6,13 +6,15 @@ if redis.sha1hex(old) ~= ARGV[2] then
   return 0
 end
 local is_permanent = redis.call('TTL', key) == -1
-if ARGV[4] == ARGV[1] and #ARGV[5] < #old then
-  redis.call('HDEL', key, ARGV[1]) -- a full Redis lets a script go on that has begun by freeing memory
+-- A full Redis lets a script go on that has begun with a deletion. Only a history's growth need wait for room.
+if (ARGV[1] ~= 'history' or #ARGV[5] <= #old) and redis.call('HEXISTS', key, 'history') == 1 then
+  redis.call('HDEL', key, 'nothing')
+end
+if seconds == 0 and not is_permanent then
+  redis.call('PERSIST', key)
 end
 redis.call('HSET', key, unpack(ARGV, 4))
-if seconds == 0 then
-  redis.call('PERSIST', key)
-elseif not is_permanent then
+if seconds > 0 and not is_permanent then
   redis.call('EXPIRE', key, seconds)
 end
 return 1

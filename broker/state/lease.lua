@@ -6,13 +6,13 @@ local function read(text)
   return seconds == 0 and never or seconds
 end
 local fields, own, last = redis.call('HGETALL', KEYS[1]), read(ARGV[3]), 0
+redis.call('HDEL', KEYS[1], 'nothing') -- so that a full Redis takes the rest
 for i = 1, #fields, 2 do
   local deadline = read(fields[i + 1])
   if fields[i] == ARGV[2] then
     own = math.max(own, deadline)
-  end
-  if fields[i] == ARGV[2] or deadline < now then
-    redis.call('HDEL', KEYS[1], fields[i]) -- which also lets a full Redis renew a field
+  elseif deadline < now then
+    redis.call('HDEL', KEYS[1], fields[i])
   end
   last = math.max(last, deadline)
 end

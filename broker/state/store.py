@@ -37,6 +37,7 @@ _COMPARE_AND_SET, _WITNESS, _LEASE = (
     files("rochelobe.broker.state").joinpath(f"{name}.lua").read_bytes()
     for name in ("compare_and_set", "witness", "lease")
 )
+_COUNT = "redis.call('HDEL', KEYS[1], 'nothing') redis.call('HINCRBY', KEYS[1], ARGV[1], ARGV[2])"  # also when full
 _CLUSTER_LEDGERS = 64  # evenly spread over the slots, so that every node holds one
 _WITNESS_LIFE_S = 7 * 86400
 
@@ -101,7 +102,7 @@ class Store:
             for e in delivered[::-1]
             for revision in e.pending_tags
         ]
-        self._write([*clearing, *(("HINCRBY", f"{self.namespace}:counts", *count) for count in counts.items())])
+        self._write([*clearing, *(("EVAL", _COUNT, 1, f"{self.namespace}:counts", *count) for count in counts.items())])
 
     def counts(self) -> Counter[str]:
         (counts,) = self.read_hashes(["counts"])

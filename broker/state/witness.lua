@@ -3,7 +3,7 @@
 if tonumber(redis.call('GET', KEYS[2]) or 0) < tonumber(ARGV[1]) then
   return 0
 end
-redis.call('DEL', KEYS[2]) -- so that a full Redis takes the rest
+redis.call('HDEL', KEYS[1], 'nothing') -- so that a full Redis takes the rest
 redis.call('SET', KEYS[2], ARGV[1] + 1, 'EX', ARGV[2])
 for i = 3, #ARGV, 2 do
   if tonumber(redis.call('HGET', KEYS[1], ARGV[i]) or -1) < tonumber(ARGV[i + 1]) then

@@ -7,8 +7,8 @@ from more_itertools import chunked, partition
 
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config
-from rochelobe.broker.state.decisions import after_search, has_grown
-from rochelobe.broker.state.entries import DECISION, HISTORY, OUTBURSTS, SPECTRUM, Change, Entry, Key
+from rochelobe.broker.state.decisions import after_search, has_caught_up, has_grown
+from rochelobe.broker.state.entries import DECISION, HISTORY, OUTBURSTS, SPECTRUM, STAR, Change, Entry, Key
 from rochelobe.broker.state.sky_index import SkyIndex, directions_of
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.screening import has_enough, may_have_period, may_show_anything
@@ -62,12 +62,40 @@ class Judge:
     ) -> list[Entry]:
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
             changes: dict[Key, Change] = {}
-            for part in chunked((star for star in entries if _is_worth_a_look(star, is_due)), self._stars_at_once):
+            for part in chunked((star for star in entries if self._is_worth_a_look(star, is_due)), self._stars_at_once):
                 if due := self._worth_judging(part):
                     changes |= self._search(due, causes)
             return changes
 
         return self._store.update(stars, DECISION, propose)
+
+    def _is_worth_a_look(self, star: Entry, is_due: Callable[[Entry], bool]) -> bool:
+        history = star.history
+        if not (history and has_enough(history) and is_due(star)):
+            return False
+        return self._may_overrule(history, star) if star.is_permanent else may_show_anything(history)
+
+    def _may_overrule(self, history: History, entry: Entry) -> bool:
+        """What is left of a history that was lost must not overrule the tag that rested on all of it."""
+        decision = entry.decision
+        return has_caught_up(history, decision) or has_grown(history, decision, self._config.worker.search_growth)
+
+    def restate(self, decided: Sequence[Entry]) -> list[Entry]:
+        """For a refill: the tags of stars and of outbursts that could not be judged again, as they were published."""
+
+        def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
+            changes = {}
+            for entry in entries:
+                key, decision = entry.key, entry.decision
+                if key.kind in (STAR, OUTBURSTS) and decision.revision and not entry.pending_tags:
+                    verdict = MorphologyVerdict(object_id=key.identity, survey=key.survey, label="undecided")
+                    if entry.history and (position := entry.history.position):
+                        verdict = replace(verdict, ra_deg=position.ra_deg, dec_deg=position.dec_deg)
+                    said = verdict if key.kind == STAR else OutburstVerdict.of(verdict, bool(decision.has_cv_spectrum))
+                    changes[key] = self.tagger.change(entry, decision, said, Cause(alert_id=None, backfill=False))
+            return changes
+
+        return self._store.update(decided, DECISION, propose)
 
     def _worth_judging(self, stars: Sequence[Entry]) -> list[tuple[Entry, LightCurve]]:
         """A star that is too short for a period leaves no decision, unless its outbursts make it a candidate."""
@@ -101,7 +129,8 @@ class Judge:
 
         def is_due(entry: Entry, history: History, as_cv: bool) -> bool:
             growth = 0 if entry.decision.label == "cv_candidate" else self._config.worker.search_growth
-            return everything or as_cv != entry.decision.as_cv or has_grown(history, entry.decision, growth)
+            is_wanted = everything or as_cv != entry.decision.as_cv or has_grown(history, entry.decision, growth)
+            return is_wanted and self._may_overrule(history, entry)
 
         def propose(entries: Sequence[Entry]) -> dict[Key, Change]:
             # Read after the entries, so that nothing older than their last revisions can be seen.
@@ -157,8 +186,3 @@ class Judge:
             }
 
         return self._store.update(self._store.load(list(spectra)), DECISION, propose)
-
-
-def _is_worth_a_look(star: Entry, is_due: Callable[[Entry], bool]) -> bool:
-    history = star.history
-    return bool(history and has_enough(history) and is_due(star) and (star.is_permanent or may_show_anything(history)))

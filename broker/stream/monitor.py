@@ -28,7 +28,7 @@ def monitoring(config: Config, health: Health, readers: Sequence[Reader], recove
         sign_in(store, worker_name, health.faults)
 
     def check_tag_topics() -> str | None:
-        lost = recovery.lost_topics(store.marks())
+        lost = recovery.lost_topics(store)
         return f"the tags on {', '.join(lost)} were deleted: run `rochelobe recover`" if lost else None
 
     def watch(name: str, check: Callable[[], str | None]) -> None:
@@ -39,6 +39,8 @@ def monitoring(config: Config, health: Health, readers: Sequence[Reader], recove
                 fault = check()
             except OutageError as error:
                 fault = str(error)
+            except Exception as error:  # or this check would end, and pass for good
+                fault = repr(error)
             health.note(name, fault and name + fault)
             if fault and fault != before:
                 log.warning("a health check fails", cause=name + fault)

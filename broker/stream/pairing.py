@@ -7,7 +7,6 @@ least one sees both. The join is driven by pending tags, which outlive a crash.
 from collections.abc import Mapping, Sequence
 
 from rochelobe.broker.config import Config
-from rochelobe.broker.state.decisions import has_caught_up
 from rochelobe.broker.state.entries import DECISION, PAIR, SPECTRUM, STAR, Change, Entry, Key
 from rochelobe.broker.state.sky_index import directions_of
 from rochelobe.broker.state.store import Store
@@ -38,12 +37,7 @@ class Pairing:
         star_causes = {star: cause for (star, _), (_, cause) in pairs.items()}
         stars = self._store.load(list(star_causes))
         is_cv = self._judge.has_cv_spectrum(stars)
-
-        def is_due(star: Entry) -> bool:
-            has_changed = star.decision.as_cv != is_cv[star.key]
-            return has_changed and star.history is not None and has_caught_up(star.history, star.decision)
-
-        stars = self._judge.decide_stars(stars, star_causes, is_due)
+        stars = self._judge.decide_stars(stars, star_causes, lambda star: star.decision.as_cv != is_cv[star.key])
         entries |= {entry.key: entry for entry in stars}
 
         # A star searched again may have other spectra, whose pairs change too.

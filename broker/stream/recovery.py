@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,10 +10,12 @@ from typing import NamedTuple
 from confluent_kafka import KafkaException, Message
 from more_itertools import chunked, map_reduce
 
+from rochelobe.broker import metrics
 from rochelobe.broker.config import Config
 from rochelobe.broker.kafka.clients import observer
 from rochelobe.broker.kafka.cluster import Cluster, Place, Span
 from rochelobe.broker.kafka.positions import TRUST_NO_COMMIT, Position, find_start, group_of, mark_name, report
+from rochelobe.broker.kafka.publisher import Publisher
 from rochelobe.broker.kafka.subscriber import LEAN_READING, read_topics
 from rochelobe.broker.kafka.subscription import Tag, read_tag
 from rochelobe.broker.logs import log
@@ -51,6 +53,13 @@ class _Said(NamedTuple):
     topic: str
 
 
+def publish(store: Store, publisher: Publisher) -> None:
+    """Unless Redis has lost writes: a revision that it forgot may be given to another tag."""
+    if len(publisher):
+        store.mark({})
+        publisher.deliver()
+
+
 class Recovery:
     """Every step can be repeated, and may run beside workers and other recoveries."""
 
@@ -63,6 +72,8 @@ class Recovery:
         self._filter_of = {topic: name for name, topic in config.filter_topics.items()}
         self._has_no_ledger = False
         self._n_recovered = 0
+        self._last_batch: str | None = None
+        self._last_found_whole: set[str] | None = None
 
     def begin(self) -> int:
         """Before any other write, and again after a loss. Returns how many tags Redis had forgotten."""
@@ -77,14 +88,20 @@ class Recovery:
         count = self.take_back_tags()
         self._store.mark({_SKY_FORMAT: sky_index.FORMAT_VERSION})
         self._has_no_ledger = False
+        self._last_batch = time.strftime("%FT%TZ", time.gmtime(marks[WRITTEN_AT])) if WRITTEN_AT in marks else "none"
         if count:
-            as_of = time.strftime("%FT%TZ", time.gmtime(marks[WRITTEN_AT])) if WRITTEN_AT in marks else "never"
-            log.error(
-                "Redis had forgotten published tags; epochs since its last batch are gone unless Kafka still has them",
-                tags=count,
-                last_batch=as_of,
-            )
+            log.error("Redis had forgotten published tags", tags=count)
+            self.report_loss()
         return count
+
+    def report_loss(self) -> None:
+        """Once for each beginning."""
+        if self._last_batch:
+            log.error(
+                "Redis is older than Kafka: later epochs are gone unless Kafka has them", last_batch=self._last_batch
+            )
+            metrics.RECOVERIES.inc()
+            self._last_batch = None
 
     def take_back_tags(self) -> int:
         """From where the ledger says that Redis reflects each tag topic. Returns how many it lacked."""
@@ -93,12 +110,16 @@ class Recovery:
         self._read(self._filter_of, self._rejoin_filters)
         return self._n_recovered
 
-    def lost_topics(self, marks: Mapping[str, int]) -> dict[str, list[str]]:
+    def lost_topics(self, store: Store) -> dict[str, list[str]]:
         """Tag topics that have been deleted and not yet refilled, with their marks in the ledger."""
         spans = self._cluster.spans(self._config.output_topics.__contains__)
         current = {mark_name(_TAGS, place, span.topic_id) for place, span in spans.items()}
-        stale = map_reduce((n for n in marks.keys() - current if n.startswith(_TAGS)), lambda name: name.split()[1])
-        return {topic: stale[topic] for topic in self._config.output_topics if topic in stale}
+        if current == self._last_found_whole:  # spares reading the ledger, which grows with every nightly topic
+            return {}
+        stale = map_reduce((n for n in store.marks().keys() - current if n.startswith(_TAGS)), lambda n: n.split()[1])
+        lost = {topic: stale[topic] for topic in self._config.output_topics if topic in stale}
+        self._last_found_whole = None if lost else current
+        return lost
 
     def rewind_idle_groups(self) -> Counter[str]:
         """Move offsets back to what Redis reflects. Kafka refuses this while workers run, and they do it themselves."""
@@ -113,6 +134,8 @@ class Recovery:
                     if start.position.offset == known.offset:
                         continue
                     report(source, place, known, start)
+                    if start.n_again:
+                        self.report_loss()
                     counts.update(again=start.n_again, lost=start.n_lost)
                     with suppress(KafkaException):
                         consumer.commit(offsets=[start.position.as_commit(place)], asynchronous=False)
@@ -125,6 +148,8 @@ class Recovery:
         names = {place: mark_name(_TAGS, place, span.topic_id) for place, span in spans.items()}
         marks = self._store.marks()
         starts = {place: marks.get(name, 0) for place, name in names.items()}
+        if n_gone := sum(max(span.first - starts[place], 0) for place, span in spans.items()):
+            log.warning("tags left Kafka unchecked: if Redis lost them too, their revisions may recur", tags=n_gone)
         if any(span.end > max(starts[place], span.first) for place, span in spans.items()):
             with observer(LEAN_READING | self._config.kafka) as consumer:
                 for messages in chunked(read_topics(consumer, topics, starts, follow=False), _BATCH_SIZE):
@@ -143,22 +168,22 @@ class Recovery:
             if behind and self._has_no_ledger:
                 self._store.mark({TRUST_NO_COMMIT: 1})
             self._n_recovered += len(behind)
-            self._place([by_key[key][-1] for key in behind])
             return changes
 
+        self._place([tags[-1] for tags in by_key.values()])  # in a cluster, these may be on the node that was lost
         self._store.update(self._store.load(list(by_key)), DECISION, propose)
 
-    def _place(self, forgotten: Sequence[_Said]) -> None:
+    def _place(self, said: Sequence[_Said]) -> None:
         """Restore what leads to these tags: places in the sky index, and the watch on a star's outbursts."""
         places = {
             one.key._replace(kind=STAR) if one.key.kind == OUTBURSTS else one.key: direction(ra_deg, one.tag["dec_deg"])
-            for one in forgotten
+            for one in said
             if one.key.kind in (STAR, OUTBURSTS, SPECTRUM) and (ra_deg := one.tag["ra_deg"]) is not None
         }
         self._sky.add(places)
-        stars = self._store.load([one.key._replace(kind=STAR) for one in forgotten if one.key.kind == OUTBURSTS])
+        stars = self._store.load([one.key._replace(kind=STAR) for one in said if one.key.kind == OUTBURSTS])
         self._store.update(
-            stars,
+            [star for star in stars if not star.decision.has_outbursts],
             DECISION,
             lambda entries: {e.key: {DECISION: replace(e.decision, has_outbursts=True).to_bytes()} for e in entries},
         )

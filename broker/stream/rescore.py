@@ -16,7 +16,7 @@ from rochelobe.broker.state.entries import DECISION, KIND_STORED_AS, SPECTRUM, S
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.broker.stream.pairing import Pairing
-from rochelobe.broker.stream.recovery import Recovery
+from rochelobe.broker.stream.recovery import Recovery, publish
 from rochelobe.models.morphology.classify import load_model
 from rochelobe.schemas.tags import Cause
 
@@ -28,7 +28,7 @@ def rescore(config: Config, every_star: bool = False) -> Counter[str]:
     create_topics(config)
     with closing(Store(config)) as store:
         (recovery := Recovery(config, store)).begin()
-        lost = recovery.lost_topics(store.marks()) if every_star else {}
+        lost = recovery.lost_topics(store) if every_star else {}
         counts = _go_through(config, store, every_star, _kinds_on(config, lost), only_tagged=False)
         store.unmark([*chain(*lost.values())])
     return counts
@@ -40,7 +40,7 @@ def recover(config: Config, refill_all: bool = False) -> Counter[str]:
     with closing(Store(config)) as store:
         recovery = Recovery(config, store)
         counts = Counter(recovered=recovery.begin())
-        lost = recovery.lost_topics(store.marks())
+        lost = recovery.lost_topics(store)
         if kinds := _kinds_on(config, config.topics.tags if refill_all else lost):
             counts += _go_through(config, store, True, kinds, only_tagged=True)
         store.unmark([*chain(*lost.values())])
@@ -74,13 +74,14 @@ def _go_through(
             causes = dict.fromkeys(keys, Cause(alert_id=None, backfill=False))
             stars = patiently(judge.decide_stars, patiently(store.load, keys), causes, is_due)
             decided = patiently(pairing.follow_up, stars, causes, every_star)
+            decided = patiently(judge.restate, decided) if refilled_kinds else decided
             if SPECTRUM in refilled_kinds:
                 spectra = patiently(store.load, [key for key in scanned if key and key.kind == SPECTRUM])
                 decided += patiently(
                     store.update, spectra, DECISION, lambda es: {e.key: judge.tagger.repeat(e) for e in es}
                 )
             publisher.add(tags := pending_tags(config, decided))
-            patiently(publisher.deliver)
+            patiently(publish, store, publisher)
             patiently(store.finish, decided, {})
             counts.update(stars=len(stars), tags=len(tags))
             advance(len(scanned))

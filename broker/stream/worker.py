@@ -25,7 +25,7 @@ from rochelobe.broker.stream.intake import Intake, take_in
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.broker.stream.monitor import monitoring
 from rochelobe.broker.stream.pairing import Pairing
-from rochelobe.broker.stream.recovery import WRITTEN_AT, Recovery
+from rochelobe.broker.stream.recovery import WRITTEN_AT, Recovery, publish
 from rochelobe.models.card import read_card
 from rochelobe.models.cv.outbursts import classify as outbursts
 from rochelobe.models.cv.spectra import classify as cv
@@ -92,6 +92,8 @@ class Worker:
         """Take one batch, if there is one. Returns its number of messages."""
         batch, now_s = self._consumers.poll(), time.monotonic()
         try:
+            if batch.is_read_again:
+                self._recovery.report_loss()
             if batch.is_read_again or now_s > self._tags_read_at_s + _READ_TAGS_EVERY_S:
                 self._stage("recover", self._recovery.take_back_tags)
                 self._tags_read_at_s = now_s
@@ -116,18 +118,13 @@ class Worker:
             decided = self._stage("pairs", self._pairing.follow_up, decided, intake.causes)
             tags = pending_tags(self._config, decided)
             self._publisher.add([*tags, *(dead_letter(self._config, *letter) for letter in intake.unreadable)])
-            self._stage("publish", self._publish)
+            self._stage("publish", publish, self.store, self._publisher)
             self._stage("finish", self.store.finish, decided, intake.outcomes)
             self._record(intake, decided, tags)
             messages = intake.rest
             del intake, stars, decided
         self._patiently(self._mark, batch)
         self._consumers.commit(batch)
-
-    def _publish(self) -> None:
-        if len(self._publisher):
-            self.store.mark({})  # a revision that Redis has since lost may be given to another tag
-            self._publisher.deliver()
 
     def _mark(self, batch: Batch) -> None:
         self.store.finish([], {"lost": batch.n_lost} if batch.n_lost else {})
@@ -136,14 +133,13 @@ class Worker:
     def _recover(self) -> None:
         """The batch in hand is dropped: its partitions go back to where Redis stands, which is before it."""
         log.error("Redis has lost writes that it had acknowledged: recovering from Kafka")
-        metrics.RECOVERIES.inc()
         self._publisher.discard()
         for reader in self._readers:
             reader.doubt_positions()
         while True:
             with suppress(StateLostError):
                 self._stage("recover", self._recovery.begin)
-                return
+                return self._recovery.report_loss()
 
     def _stage(self, name: str, work: Callable[..., _Result], *arguments: object) -> _Result:
         with metrics.STAGE_SECONDS.labels(name).time():

@@ -4,6 +4,7 @@ metadata:
   name: rochelobe-worker
 spec:
   replicas: 2  # more than a stream has partitions would idle
+  strategy: {type: Recreate}  # a worker stops at state that a newer release has written
   selector:
     matchLabels: {app: rochelobe-worker}
   template:

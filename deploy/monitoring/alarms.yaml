@@ -21,7 +21,7 @@ groups:
         expr: sum by (stream) (rochelobe_lost_messages_total) > 0  # no rate: a loss is mostly found at start-up
         annotations: {summary: "Messages of {{ $labels.stream }} left Kafka before Redis had them"}
       - alert: RochelobeStateLost
-        expr: sum(increase(rochelobe_recoveries_total[1h])) > 0
+        expr: sum(rochelobe_recoveries_total) > 0
         annotations: {summary: Redis lost writes and was brought back from Kafka}
       - alert: RochelobeSilentStream
         expr: (sum(increase(rochelobe_alerts_total[3d])) or vector(0)) == 0

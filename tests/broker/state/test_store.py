@@ -124,8 +124,8 @@ def test_a_full_redis_takes_the_writes_that_shrink_it_and_says_that_it_is_full(i
             rows = [ztf_limit(-n / 5000) for n in range(1, 3000)]
             site.feed(worker, [ztf_message(ztf_row(), rows, f"S{n}") for n in range(30)])
         site.configure(worker={"max_epochs": 100})
+        client.config_set("maxmemory", client.info()["used_memory"] - 500_000)
         with site.worker() as worker:
-            client.config_set("maxmemory", client.info()["used_memory"] - 500_000)
             wait_for(lambda: REGISTRY.get_sample_value("rochelobe_redis_memory_share") > 1)
             with pytest.raises(OutageError, match="maxmemory"):
                 Judge(site.config, worker.store).merge({Key("star", "ZTF", "new"): [history(range(1))]})

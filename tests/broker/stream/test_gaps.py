@@ -135,3 +135,19 @@ def test_a_hung_server_fails_the_health_check_and_the_status(apache_kafka, site,
                     process.send_signal(signal.SIGCONT)
             assert (len(report["faults"]), report["workers"], report["lag"]) == (4, None, {})
             wait_for(lambda: not faults(worker))
+
+
+def test_messages_that_the_client_cannot_unpack_are_counted_and_stall_nothing(apache_kafka, site):
+    site.configure(
+        kafka={"receive.message.max.bytes": 3 << 20, "fetch.max.bytes": 1 << 20, "fetch.error.backoff.ms": 10}
+    )
+    site.send(alerts("before", 1), partition=0)
+    roomy = {"compression.type": "zstd", "message.max.bytes": 50 << 20, "batch.size": 50 << 20, "linger.ms": 500}
+    producer = Producer(apache_kafka.settings | roomy)
+    for _ in range(2):
+        producer.produce(site.alerts_topic, bytes(8 << 20), partition=0)
+    producer.flush()
+    site.send(alerts("after", 1), partition=0)
+    with site.worker() as worker:
+        work_through(worker, 2, timeout_s=30)
+        assert worker.store.counts() == {"stored": 2, "lost": 2}

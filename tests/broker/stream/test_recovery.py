@@ -12,7 +12,7 @@ from rochelobe.broker.local_services import local_redis
 from rochelobe.broker.state.entries import DECISION, Key, pending_fields
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream import worker as worker_module
-from rochelobe.broker.stream.rescore import recover
+from rochelobe.broker.stream.rescore import recover, rescore
 from rochelobe.schemas.spectrum_alert import encode_spectrum
 from rochelobe.schemas.tag_kinds import TAG_KINDS
 from rochelobe.schemas.tags import decode_tag
@@ -151,3 +151,19 @@ def test_offsets_from_before_the_ledger_are_trusted_unless_tags_are_missing(site
     with site.worker() as worker:
         wait_for(lambda: not worker.step() and "ZTF00test" in site.histories())
     assert (worker.outcomes["stored"], len(site.histories()), len(site.tags())) == (1 + is_emptied, 2, 1)
+
+
+def test_tags_whose_epochs_are_gone_stand_and_are_refilled(site, server):
+    with site.worker() as worker:
+        site.feed(worker, [star_alert("A", CONTACT, 0.37, random_mjd(600)), dwarf_nova_alert("B", random_mjd(300), 10)])
+        site.drop_messages(site.alerts_topic, before_offset=-1)
+        flush(server)
+        wait_for(lambda: not worker.step() and worker.store.counts()["lost"] == 2)
+        site.feed(worker, [star_alert(name, rr_lyrae, 0.55, random_mjd(40, 59700)) for name in "AB"])
+    assert rescore(site.config, every_star=True)["tags"] == 0
+    recover(site.config, refill_all=True)
+    for kind, label in (("morphology", "over_contact"), ("outburst", "cv_candidate")):
+        assert [(tag["revised_because"], tag["label"]) for tag in site.tags(kind)] == [
+            ("first_tag", label),
+            ("refill", label),
+        ]
