@@ -44,12 +44,14 @@ def classify(
     if rule.new is not None and not cross_match:
         raise typer.BadParameter("--new and --known need --catalogue")
     from rochelobe.broker.archives.offline import Options, classify_files
+    from rochelobe.broker.compiling import announce_compiling
     from rochelobe.broker.display.printing import known_as, printer
     from rochelobe.schemas.rows import as_row
 
     def wants(row: "Row") -> bool:
         return rule(row) and not (candidates and _chance_of_a_tag(row) is None)
 
+    announce_compiling(options.say)
     sources = options.choose_sources(paths, pause, only, classes, min_snr)
     refusals = options.Refusals()
     settings = Options(morphology_model, cv_model, rubin_schemas, jobs, period_range, outburst_model)

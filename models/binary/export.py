@@ -9,11 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rochelobe.filters.search.levels import sighted_baseline, with_hidden_sources
+from rochelobe.filters.search.series import prepare
 from rochelobe.models.binary.bands import wavelengths_nm
 from rochelobe.models.binary.light import light_curve
 from rochelobe.models.binary.matching import system_for
 from rochelobe.models.binary.surfaces import BOLOMETRIC_LIMB_DARKENING
 from rochelobe.models.binary.system import ONE_DAY_ORBIT_RSUN, System
+from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.astro.passbands import WAVELENGTH_NM
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
@@ -59,20 +62,17 @@ def export(code: Code, curve: LightCurve, fields: Mapping[str, Any], folder: Pat
 
 
 def _curves(code: Code, curve: LightCurve, fields: Mapping[str, Any], system: System) -> dict[str, dict[str, Any]]:
-    """The detections by the code's passband, with each of our bands scaled so that the model's maximum is 1."""
+    """The detections by the code's passband, scaled so that the model's maximum is 1."""
     curve = curve.select(~curve.is_limit & np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy))
-    jd, flux, error = curve.mjd + MJD_ZERO_JD, curve.flux_njy.copy(), curve.flux_err_njy.copy()
+    jd = curve.mjd + MJD_ZERO_JD
     phase, wavelength_nm = (jd - fields["primary_minimum_jd"]) / fields["period_days"] % 1, wavelengths_nm(curve.band)
-    for band in np.unique(curve.band):
-        rows = curve.band == band
-        model = light_curve(system, phase[rows], wavelength_nm[rows][0])
-        level = np.median(flux[rows] / model)
-        if not level > 0:
-            flux[rows] = np.nan
-            continue
-        flux[rows] /= level
-        scatter = max(1.48 * np.median(np.abs(flux[rows] - model)), 1e-3)
-        error[rows] = np.where(np.isfinite(error[rows]) & (error[rows] > 0), error[rows] / level, scatter)
+    model = np.empty(len(curve))
+    for band_nm in np.unique(wavelength_nm):
+        model[wavelength_nm == band_nm] = light_curve(system, phase[wavelength_nm == band_nm], band_nm)
+    level = _levels(replace(curve, flux_njy=curve.flux_njy / model))
+    flux, error = curve.flux_njy / level, curve.flux_err_njy / level
+    scatter = max(1.48 * np.nanmedian(np.abs(flux - model)), 1e-3)
+    error = np.where(np.isfinite(error) & (error > 0), error, scatter)
     names, order = np.array(list(PASSBANDS[code].values())), jd.argsort()
     known_nm = np.array([WAVELENGTH_NM[band] for band in PASSBANDS[code]])
     nearest = names[np.abs(wavelength_nm[:, None] - known_nm).argmin(axis=1)]
@@ -82,6 +82,21 @@ def _curves(code: Code, curve: LightCurve, fields: Mapping[str, Any], system: Sy
         name: {"times": jd[rows].tolist(), "fluxes": flux[rows].tolist(), "sigmas": error[rows].tolist()}
         for name, rows in by_name.items()
     }
+
+
+def _levels(flat: LightCurve) -> Floats:
+    """Each epoch's zero point, from a curve divided by its model, with steps and trends as in a search."""
+    flat = with_hidden_sources(flat) or flat
+    level = np.full(len(flat), np.nan)
+    group = np.zeros(len(flat), int) if flat.zero_point_group is None else flat.zero_point_group
+    series = prepare(flat)
+    drift = sighted_baseline(series, np.zeros(len(series), np.float32)).log_flux if series else None
+    for band, number in set(zip(flat.band.tolist(), group.tolist(), strict=True)):
+        rows, factor = (flat.band == band) & (group == number), np.ones(1)
+        if series and drift is not None and (own := series.band_names[series.band] == band).any():
+            factor = np.exp(np.interp(flat.mjd[rows], series.middle_mjd + series.days[own], drift[own]))
+        level[rows] = factor * np.median(flat.flux_njy[rows] / factor)
+    return np.where(level > 0, level, np.nan)
 
 
 def elisa_system(system: System, period_days: float, minimum_jd: float, passbands: Sequence[str]) -> dict[str, Any]:

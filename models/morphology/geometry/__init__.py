@@ -19,6 +19,8 @@ from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 NETWORK_FILE = "geometry.keras"
 QUANTILES = (0.16, 0.5, 0.84)
 MIN_DETECTIONS = 10
+MIN_DEPTH_MAG = 0.04  # the training sky has nothing shallower
+LEAST_CONTACT_RADIUS_SUM = 0.7  # stars in contact have 0.75 or more, so below this the label and the network disagree
 PERIOD_RANGE_DAYS = (0.03, 2000.0)  # a little beyond the training sky's
 MIN_SECONDARY_SIGMAS = 5.0
 FINE_E_COS_OMEGA = 0.004
@@ -73,6 +75,8 @@ def estimate_geometry(folds: Sequence[Fold], model: Path | None = None) -> list[
         values = quantiles(predict(network, [rows]), rows, stretches)
         for (n, row), star in zip(described.items(), values.tolist(), strict=True):
             named = dict(zip(GEOMETRY_NAMES, star, strict=True))
+            if folds[n].label == "over_contact" and named["radius_sum"][2] < LEAST_CONTACT_RADIUS_SUM:
+                continue
             answers[n] = {
                 name: Estimate(value=named[name][1], low=named[name][0], high=named[name][2])
                 for name in names_told_by(folds[n].label, row)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rochelobe.filters.search.eclipse_fit import LOG_WIDTH, PRIMARY
-from rochelobe.models.morphology.geometry import Fold, estimate_geometry
+from rochelobe.models.morphology.geometry import MIN_DEPTH_MAG, Fold, estimate_geometry
 from rochelobe.models.morphology.measure.eclipses import Epochs, fit_eclipses, measure_eclipses, phase_of
 from rochelobe.models.morphology.measure.ephemeris import measure_ephemeris
 from rochelobe.models.morphology.period import Choice
@@ -48,16 +48,17 @@ def _measured(verdict: MorphologyVerdict, choice: Choice) -> tuple[MorphologyVer
     is_detached = is_cv or max(MORPHOLOGIES, key=verdict.probabilities.__getitem__) == "detached"
     fit = fit_eclipses(epochs, CONTACT_PER_BELL * np.exp(rough[LOG_WIDTH]), rough[PRIMARY], period_days, is_detached)
     phase = phase_of(epochs, fit)
+    eclipses, maximum = measure_eclipses(epochs, fit, period_days, is_detached)
     verdict = replace(
         verdict,
         **measure_ephemeris(epochs, fit, series.middle_mjd, period_days, choice.search.period_given),
-        **measure_eclipses(epochs, fit, period_days, is_detached),
-        **_binned(epochs, phase, fit.variance),
+        **eclipses,
+        **_binned(replace(epochs, flux=epochs.flux / maximum), phase, fit.variance / maximum**2),
         phase_coverage=round(float(choice.candidate["coverage"]), 2),
     )
     if verdict.label == "not_eclipsing":
         verdict = replace(verdict, **_ONLY_OF_ECLIPSES)
-    if is_cv:
+    if is_cv or eclipses["primary_depth_mag"] < MIN_DEPTH_MAG:
         return verdict, None
     return verdict, Fold(phase, epochs.flux, epochs.weight, epochs.is_limit, bands, period_days, verdict.label)
 

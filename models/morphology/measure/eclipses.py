@@ -132,8 +132,8 @@ def _exchanged(model: Floats) -> Floats:
     return other
 
 
-def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: bool) -> dict[str, Any]:
-    """Fields of a verdict."""
+def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: bool) -> tuple[dict[str, Any], float]:
+    """Fields of a verdict, and the flux from which the primary's depth is counted."""
     is_apart, (hidden, hidden_err) = _is_apart(fit, is_detached), _hidden_light(epochs, fit)
     primary, secondary = (_minimum(epochs, fit, eclipse, is_apart, hidden) for eclipse in (0, 1))
     fields: dict[str, Any] = {
@@ -145,7 +145,7 @@ def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: 
         "maxima_difference_mag": _maxima_difference_mag(epochs, fit),
     }
     if not secondary.is_clear:
-        return fields
+        return fields, primary.maximum
     difference_mag = abs(primary.depth_mag - secondary.depth_mag)
     return fields | {
         "secondary_depth_mag": round(secondary.depth_mag, 4),
@@ -153,7 +153,7 @@ def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: 
         "secondary_duration_days": _duration_days(fit, 1, period_days),
         "secondary_phase": round(fit.centre(1), 4),
         "minima_are_alike": bool(difference_mag < 2 * np.hypot(primary.err_mag, secondary.err_mag)),
-    }
+    }, primary.maximum
 
 
 def _hidden_light(epochs: Epochs, fit: Fit) -> tuple[float, float]:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,3 +82,15 @@ def test_an_export_holds_the_detections_by_passband_and_stays_in_its_folder(name
         assert max(dataset["fluxes"]) == pytest.approx(1, abs=0.02)
         assert min(dataset["sigmas"]) > 0
     assert elisa["system"]["system"]["period"] == phoebe["values"]["period@binary@component"] == fields["period_days"]
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+def test_an_export_is_free_of_a_step_in_the_zero_point(is_known, tmp_path):
+    system, rng = System(mass_ratio=0.9, t1_k=6500, t2_k=5800, radius1=0.15, radius2=0.14), np.random.default_rng(0)
+    fields, mjd = fields_of(system, 3.1), np.sort(rng.uniform(59000, 60000, 300))
+    truth = light_curve(system, (mjd + MJD_ZERO_JD - fields["primary_minimum_jd"]) / 3.1 % 1)
+    flux_njy, is_later = 1e5 * truth * rng.normal(1, 0.01, 300), mjd > 59600
+    curve = LightCurve("star", mjd, np.full(300, "r"), flux_njy * (1 - 0.15 * is_later), 0.01 * flux_njy, mjd < 0)
+    (path,) = export("elisa", replace(curve, zero_point_group=1 * is_later if is_known else None), fields, tmp_path)
+    (exported,) = json.loads(path.read_text())["curves"].values()
+    assert exported["fluxes"] == pytest.approx(truth, rel=0.05)

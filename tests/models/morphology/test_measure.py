@@ -139,3 +139,11 @@ def test_a_pulsating_star_has_no_measures_of_eclipses():
     (verdict,) = classify_light_curves(seen(rng, draw_star(rng, "rrab", 16)))
     assert (verdict.label, verdict.geometry) == ("not_eclipsing", None)
     assert (verdict.primary_duration_days, verdict.secondary_phase, verdict.is_total_eclipse) == (None,) * 3
+
+
+def test_a_transit_is_too_shallow_for_a_geometry():
+    planet = System(mass_ratio=0.01, t1_k=6000, t2_k=1500, radius1=0.1, radius2=0.012)
+    rng, mjd = np.random.default_rng(0), 60000 + np.arange(0, 25, 0.01)
+    flux_njy = binary_star(rng, planet, 3.1, 12).flux_njy(mjd, np.full(len(mjd), "r")) * rng.normal(1, 5e-4, len(mjd))
+    (verdict,) = classify_light_curves({"bmjd": mjd, "total_flux": flux_njy, "period": 3.1})
+    assert (verdict.primary_depth_mag, verdict.geometry) == (pytest.approx(0.018, abs=0.004), None)
