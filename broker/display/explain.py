@@ -24,7 +24,6 @@ from rochelobe.schemas.tag_kinds import MORPHOLOGIES, OUTBURST
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict
 
 MAX_SPECTRA_KEPT = 2000  # of those in the files, among which a star's other spectra are looked for
-SAME_STAR_ARCSEC = 3
 
 _IDS_LISTED = 5
 _MAX_NAME_LENGTH = 80
@@ -105,6 +104,8 @@ def explain_files(
 def _is_other_spectrum(one: _Found, of: _Found) -> bool:
     if one is of or not isinstance(one, Spectrum):
         return False
+    from rochelobe.broker.archives.repeat_spectra import SAME_STAR_ARCSEC  # it brings scipy, which a star does without
+
     here, there = (direction(*np.array([found.ra_deg, found.dec_deg], float)) for found in (one, of))
     return bool(3600 * separation_deg(here, there) <= SAME_STAR_ARCSEC)
 

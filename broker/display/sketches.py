@@ -74,11 +74,17 @@ def _fold(fields: Fields, model: "Model | None") -> str:
     low, high = float(np.nanmin([*flux, *bottoms])), float(np.nanmax([*flux, 1]))
     frame = svg.Frame(FOLD_PHASES, (min(low, high - _MIN_FLUX_SPAN), high))
     deepest = float(np.nan_to_num(bottoms[0], nan=low))
+    if model:
+        model_phase, model_flux = model.curve()
+        ratios = (flux if np.isnan(measured).all() else measured) / np.interp(phase, model_phase, model_flux)
+        line = frame.line("model", model_phase, np.nanmedian(ratios) * model_flux, ACCENT)
+    else:
+        line = frame.line("", phase, measured, INK, 'opacity=".35"')
     ticks = {1.0: "0"} | ({deepest: f"{-MAG_PER_RELATIVE_FLUX * np.log(deepest):.2f}"} if 0 < deepest < 1 else {})
     return svg.picture(
         "Brightness against orbital phase",
         frame.axes(_PHASE_TICKS, ticks) + _MAG_UNIT,
-        frame.line("model", *model.curve(), ACCENT) if model else frame.line("", phase, measured, INK, 'opacity=".35"'),
+        line,
         frame.dashes("depths", depth_phases, bottoms, ACCENT),
         frame.bars("errors", phase, measured, error[index % bins], INK),
         frame.rings("limits", phase, np.where(np.isnan(measured), flux, np.nan), FAINT, 3.5),

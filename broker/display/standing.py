@@ -13,7 +13,7 @@ from rochelobe.schemas.alerts.surveys import SURVEYS
 from rochelobe.schemas.history import History
 from rochelobe.schemas.tag_kinds import WITHDRAWALS
 
-SPECTRUM_SURVEYS = ("", "LAMOST", "SDSS", "BOSS", "DESI", "simulated")
+SPECTRUM_SURVEYS = ("", "LAMOST", "SDSS", "SDSS-V", "BOSS", "DESI", "simulated")
 
 
 def find_entries(store: Store, identity: str, survey: str | None = None) -> list[Entry]:

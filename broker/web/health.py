@@ -29,7 +29,7 @@ class Health:
 def health_of(report: Mapping[str, Any], config: Config, reader: TagReader, tags: Mapping[str, int]) -> Health:
     return Health(
         at=report["at"],
-        notices=_notices(report, reader),
+        notices=_notices(report, reader, config.worker.batch_size),
         behind={source.name: report.get("lag", {}).get(source.name) for source in config.sources},
         tags=_worded(tags),
         has_redis=report.get("workers") is not None,
@@ -43,7 +43,7 @@ def health_of(report: Mapping[str, Any], config: Config, reader: TagReader, tags
     )
 
 
-def _notices(report: Mapping[str, Any], reader: TagReader) -> list[Notice]:
+def _notices(report: Mapping[str, Any], reader: TagReader, batch_size: int) -> list[Notice]:
     notices: list[Notice] = [("bad", f"Cannot reach {fault}") for fault in report["faults"]]
     notices += [("bad", problem) for problem in report.get("problems", [])]
     if report["is_overdue"] and not notices:
@@ -52,6 +52,8 @@ def _notices(report: Mapping[str, Any], reader: TagReader) -> list[Notice]:
     if count := report.get("dead_letters"):
         remedy = "rochelobe dead-letters list says why"
         notices.append(("warning", f"{counted(count, 'dead letter')} could not be read by a worker: {remedy}."))
+    elif is_running and count is None:
+        notices.append(("warning", "The dead letters cannot be counted."))
     if count := report.get("alerts", {}).get("lost"):
         notices.append(("warning", f"So far {counted(count, 'alert')} left Kafka before a worker had stored them."))
     if reader.unreadable:
@@ -59,9 +61,8 @@ def _notices(report: Mapping[str, Any], reader: TagReader) -> list[Notice]:
     if is_running:
         behind = sum(report["lag"].values())
         state = f"Kafka and Redis answer, with {counted(report['workers'], 'worker')} running"
-        notices.append(
-            ("warning" if behind or notices else "good", f"{state} and {counted(behind, 'message')} waiting.")
-        )
+        is_well = not notices and behind <= batch_size * report["workers"]  # on a live stream, some always wait
+        notices.append(("good" if is_well else "warning", f"{state} and {counted(behind, 'message')} waiting."))
     return notices
 
 

@@ -148,10 +148,12 @@ class TagIndex:
         return Page([self._revision(*row[:2]) for row in rows], total)
 
     def by_object(self, view: View) -> Iterator[list[Tag]]:
-        """All of a view, with the tags of one star together."""
+        """All of a view, with the tags of one star together, and the spectrum of an eclipsing CV among them."""
+        rows = self._listed(view)
+        star_of = {partner: (survey, name) for _, _, survey, name, partner in rows if partner}
         objects: dict[tuple[str, str], list[tuple[str, int]]] = {}
-        for subject, revision, survey, name in self._listed(view):
-            objects.setdefault((survey, name), []).append((subject, revision))
+        for subject, revision, survey, name, _ in rows:
+            objects.setdefault(star_of.get(name, (survey, name)), []).append((subject, revision))
         return ([self._revision(*key).tag for key in keys] for keys in objects.values())
 
     def histories(self, name: str) -> list[list[Revision]]:
@@ -161,7 +163,7 @@ class TagIndex:
         return [list(map(_revision, self._rows(revisions, subject))) for subject in self._rows(named, (name,))]
 
     def _listed(self, view: View, limit: str = "") -> list[Any]:
-        chosen = f"SELECT subject, revision, survey, name FROM objects WHERE {view.condition}"
+        chosen = f"SELECT subject, revision, survey, name, partner FROM objects WHERE {view.condition}"
         return self._rows(f"{chosen} ORDER BY {view.order}, rowid DESC {limit}", view.values)
 
     def _revision(self, subject: str, revision: int) -> Revision:

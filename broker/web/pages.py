@@ -83,8 +83,10 @@ class Site:
 
     def download(self, ending: str) -> ResponseReturnValue:
         query, rule = read_query(request.args)
-        if self.reader.unread != 0:
-            abort(503, "The table would not be complete: not all the tags have been read yet.")
+        if self.reader.fault or self.reader.unread != 0:
+            abort(503, f"The table would not be complete. {self.reader.fault or 'Not all the tags are read yet.'}")
+        if query.id and not self.index.histories(query.id):
+            abort(404, f"There is no tag of {query.id}.")
         if not self._downloading.acquire(timeout=1):  # a large one takes much memory, and a thread for minutes
             abort(503, "Another table is being written. Try again shortly.")
         try:
@@ -136,7 +138,7 @@ class Site:
 
     def _objects(self, query: Query, rule: Rule) -> Iterable[list[Tag]]:
         if query.id:
-            return filter(None, [[history[0].tag for history in self.index.histories(query.id)]])
+            return [[history[0].tag for history in self.index.histories(query.id)]]
         return self.index.by_object(self._found(query)[0] if query.q else chosen_by(rule, query.sort))
 
     def _spectra_at(self, tags: list[Tag]) -> list[Tag]:

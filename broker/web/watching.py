@@ -157,5 +157,8 @@ class CachedStatus:
             report = self._read()
         except RochelobeError as error:
             report = {"faults": [str(error)]}
+        except Exception as error:  # or the last report, which may be green, would stand for good
+            log.error("the status cannot be read", cause=repr(error))
+            report = {"faults": [], "problems": ["The status cannot be read: see the log of rochelobe serve."]}
         self._report = report | {"at": asked_at}
         self._stale_at_s = time.monotonic() + STATUS_LIFE_S

@@ -39,8 +39,10 @@ def test_a_fold_keeps_limits_apart_and_is_scaled_to_the_measured_depth():
     assert dots_y.max() < points(svg, "depths")[0, 1] == pytest.approx(float(label.get("y")), abs=4)
 
 
-def test_the_model_passes_through_the_fold():
-    svg = sketch(fields := asdict(measured_star()), model_of(fields))
+@pytest.mark.parametrize("level", [1, 1.08])
+def test_the_model_passes_through_the_fold(level):
+    fields = asdict(measured_star(fold=[level * flux for flux in star().fold]))
+    svg = sketch(fields, model_of(fields))
     x, y = points(svg, "fold").T
     assert np.abs(np.interp(x, *points(svg, "model").T) - y).mean() < 0.04 * np.ptp(y)
 

@@ -10,6 +10,7 @@ from tests.support.browser import chromium, resize
 from tests.support.exhibits import LONG_ID, MARKUP
 from tests.support.installation import wait_for
 from tests.support.tags import publish, star
+from tests.support.web import client
 
 PATHS = (
     *("", "?min_ra=1", "search?q=150+20", "health"),
@@ -105,6 +106,8 @@ def test_the_gallery_says_when_kafka_or_the_server_has_gone_and_recovers(apache_
         apache_kafka.process.send_signal(signal.SIGSTOP)  # harder to notice than a crash, which closes connections
         try:
             assert "Tags as of" not in wait_for(lambda: "Not up to date" in (text := shown()) and text)
+            with client(address) as web:
+                assert web.get("tags.csv").status_code == 503
         finally:
             apache_kafka.process.send_signal(signal.SIGCONT)
         publish(site, star("Back"))

@@ -127,6 +127,13 @@ def test_the_services_are_asked_once_for_many_visitors():
     assert calls == [1]
 
 
+def test_a_good_report_does_not_outlive_an_unforeseen_error(monkeypatch):
+    monkeypatch.setattr(watching, "STATUS_LIFE_S", 0)
+    status = CachedStatus([{"faults": []}].pop)
+    assert "problems" not in wait_for(status.get)
+    assert "cannot be read" in wait_for(lambda: status.get().get("problems"))[0]
+
+
 def test_a_report_is_overdue_while_the_services_do_not_answer(monkeypatch):
     monkeypatch.setattr(watching, "STATUS_LIFE_S", 0)
     monkeypatch.setattr(watching, "_STATUS_WAIT_S", 0.05)

@@ -95,6 +95,9 @@ def test_any_view_downloads_with_one_row_an_object(web, tmp_path, ending, table_
 
     assert download("?new=true&label=detached&max_mag=16")["object_id"].tolist() == ["ZTF00new"]
     assert download("search?q=150+20")["object_id"].tolist() == ["ZTF00star", "ZTF00gone"]
+    everything = download("")
+    (row,) = everything[everything["spectrum_id"] == "lamost:dr7:1"]
+    assert tuple(row["object_id", "label", "state"]) == ("ZTF00star", "detached", "emission")
     for view in ("?min_dec=19&max_dec=21", "object?id=ZTF00star"):
         (row,) = download(view)
         assert tuple(row["label", "revision", "spectrum_id", "n_outbursts"]) == ("detached", 2, "lamost:dr7:1", 7)
@@ -113,6 +116,7 @@ def test_any_view_downloads_with_one_row_an_object(web, tmp_path, ending, table_
         ("?min_period=3&max_period=2", 400, "the lower bound comes first"),
         ("?label=dwarf", 400, "labels"),
         ("object?id=ZTF00star&fold=0", 400, "fold"),
+        ("tags.csv?id=nope", 404, "no tag of nope"),
         ("tags.csv?min_dec=91", 400, "dec_deg"),
         ("search?q=150+20&radius=-1", 400, "radius"),
         ("search?q=" + "9" * 400, 400, "300 characters"),
