@@ -36,9 +36,10 @@ def one_per_star(rows: Iterable[Row], wants: Callable[[Row], bool]) -> Iterator[
             stars[best] = [index for index in near if index not in taken]
             taken.update(near)
     for best, spectra in sorted(stars.items()):
+        distinct = {ids[index]: is_candidate[index] for index in spectra}  # a file may be given twice
         yield {
             **wanted[best],
-            "n_spectra": len(spectra),
-            "n_cv_spectra": sum(is_candidate[index] for index in spectra),
-            "other_spectrum_ids": ", ".join(ids[index] for index in spectra if index != best),
+            "n_spectra": len(distinct),
+            "n_cv_spectra": sum(distinct.values()),
+            "other_spectrum_ids": ", ".join(other for other in distinct if other != ids[best]),
         }

@@ -11,7 +11,10 @@ from rochelobe.schemas.errors import RochelobeError
 _MAX_LENGTH = 100
 _PLAIN = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{PRIME}\N{DOUBLE PRIME}\u2019\u201d\u00ba", "--'\"'\"°")
 _DECORATION = re.compile(r"\b(?:ra|decl?|deg|j2000(?:\.0)?|icrs)(?![a-z\d])|[=()\[\];]|(?<!\d):")
-_DESIGNATION = re.compile(r".*?j ?(\d\d)(\d\d)(\d\d(?:\.\d+)?) ?([+-]\d\d)(\d\d)(\d\d(?:\.\d+)?)")
+_DESIGNATION = re.compile(  # 2MASS leaves out the decimal points, and CRTS puts a date in place of the J
+    r".*?(?:j|2mass|[a-z]\d{6}:) ?(\d\d)(\d\d)(\d\d)\.?(\d*) ?([+-]\d\d)(\d\d)(\d\d)\.?(\d*)"
+)
+_ANGLE = re.compile(r"(?![^m]*s)[+-]?\d[\d.]*+ ?[hd°:\d][^+-]*")  # astropy would take the S of 8.02S for seconds
 _STARTS_LIKE_ONE = re.compile(r"[+-]?\d{1,3}(?:[.:,°+-]|[hd] ?\d| [\d+-])")
 
 
@@ -20,7 +23,7 @@ def angle_deg(text: str, is_ra: bool = False) -> float:
     text = " ".join(text.translate(_PLAIN).lower().replace(",", ".").split()).replace("- ", "-").replace("+ ", "+")
     with suppress(ValueError):
         return float(text)
-    if len(text) > _MAX_LENGTH or not re.match(r"[+-]?\d[^+-]*$", text):
+    if len(text) > _MAX_LENGTH or not _ANGLE.fullmatch(text):
         return math.nan
     from astropy.coordinates import Angle, IllegalSecondWarning
 
@@ -37,7 +40,7 @@ def parse_position(text: str) -> tuple[float, float] | None:
     """
     plain = " ".join(_DECORATION.sub(" ", text[:_MAX_LENGTH].translate(_PLAIN).lower()).split())
     if found := _DESIGNATION.fullmatch(plain):
-        plain = found.expand(r"\1:\2:\3 \4:\5:\6")
+        plain = found.expand(r"\1:\2:\3.\g<4>0 \5:\6:\7.\g<8>0")
     if not _STARTS_LIKE_ONE.match(plain):
         return None
     if "." not in plain and re.fullmatch(r"[^,]*\d,\d[^,]*[ +-][^,]*\d,\d[^,]*", plain):
@@ -46,7 +49,7 @@ def parse_position(text: str) -> tuple[float, float] | None:
     middle = next((at for at, word in enumerate(words) if at and word[0] in "+-"), len(words) // 2)
     ra, dec = " ".join(words[:middle]), " ".join(words[middle:])
     ra_deg, dec_deg = angle_deg(ra, is_ra=True), angle_deg(dec)
-    if ra_deg >= 0 and is_on_sky(ra_deg, dec_deg) and 2 * middle == len(words):
+    if ra_deg >= 0 and is_on_sky(ra_deg, dec_deg) and 2 * middle == len(words) and "h" not in dec:
         return ra_deg % 360, dec_deg
     raise RochelobeError(
         f"{text[:_MAX_LENGTH]} is not a position. Give RA (0 to 360) and Dec (-90 to 90) in degrees, as in "

@@ -27,8 +27,8 @@ LAYOUTS = (  # the first that fits is used
     Layout(lambda file: _is_survey_file(file, ("LAMOST",), "IVAR", "FLUX"), surveys.lamost),
     Layout(lambda file: _is_survey_file(file, ("SDSS", "LCO"), "LOGLAM", "IVAR"), surveys.sdss),
     Layout(lambda file: any(hdu.header.text("EXTNAME") == "FIBERMAP" for hdu in file.units()), surveys.desi),
-    Layout(plain_fits.spectral_table, plain_fits.table),
-    Layout(plain_fits.spectral_image, plain_fits.image),
+    Layout(plain_fits.spectral_tables, plain_fits.table),
+    Layout(plain_fits.spectral_images, plain_fits.image),
 )
 
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from pathlib import PurePath
 from typing import Any
 
@@ -21,7 +22,8 @@ Keywords = Callable[[str], str | None]
 MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
 MAX_STEM_LENGTH = 150
 POSITIONS = (("OBJRA", "OBJDEC"), ("RA_TARG", "DEC_TARG"), ("RA", "DEC"))  # SEDM's RA and DEC are 2 arcminutes off
-DATES = {"MJD_OBS": 0, "MJD-OBS": 0, "MJD": 0, "JD": MJD_ZERO_JD}
+DATES = ("MJD_OBS", "MJD-OBS", "MJD", "JD")  # any may hold either kind of day
+MJD_RANGE = (15_000, 100_000)
 
 
 def digest(*arrays: NDArray[Any]) -> str:
@@ -35,6 +37,8 @@ def described(prefix: str, name: str, numbers: str, pixels: tuple[Floats, Floats
         sky_position(angle_deg(keywords(ra) or "", is_ra=True), angle_deg(keywords(dec) or "")) for ra, dec in POSITIONS
     )
     ra_deg, dec_deg = next((position for position in positions if None not in position), (None, None))
+    if re.search(r"19\d\d|20(?!00)\d\d", (keywords("EQUINOX") or "").partition(".")[0]):  # not J2000
+        ra_deg = dec_deg = None
     return Spectrum(f"{prefix}:{stem}:{numbers}", *pixels, None, ra_deg, dec_deg, _date(keywords))
 
 
@@ -54,8 +58,8 @@ def _number(text: str | None) -> float:
 
 
 def _date(keywords: Keywords) -> float | None:
-    for keyword, zero in DATES.items():
-        if zero < (value := _number(keywords(keyword))) < math.inf:
-            return value - zero
+    for keyword, zero in product(DATES, (0, MJD_ZERO_JD)):
+        if MJD_RANGE[0] < (mjd := _number(keywords(keyword)) - zero) < MJD_RANGE[1]:
+            return mjd
     day_and_time = f"{keywords('OBSDATE') or ''} {keywords('OBSTIME') or ''}".strip()
     return mjd_of(keywords("DATE-OBS") or keywords("OBSUTC") or day_and_time)

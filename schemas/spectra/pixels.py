@@ -17,12 +17,26 @@ MIN_PIXELS = 10
 MAX_UNIT_LENGTH = 80
 OPTICAL_ANGSTROM = (3900, 8900)
 FLOAT32_SAFE_RANGE = (1e-30, 1e30)
+_FLUX_ADVICE = "use erg/s/cm2/Angstrom, Jy, AB mag or counts"
 _TITLES = {  # of each role, the likelier first
     "wavelength": (r"(opt_)?(wav|lam|wl|lbda)|log_?lam|awav|freq",),
     "flux": (r"flux\b", r"(opt_)?(fl(?!ag)|f_?lam|f_?nu)", r"(ab|st)?[_ ]?mag|m_?ab|ab\b|counts|intens|spec(trum)?\b"),
     "ivar": (r"ivar\b",),
+    "time": (r"[a-z]{0,2}jd|time$",),
 }
-_UNCERTAINTY = re.compile(r"err|var|unc|sig|(?<!a)bin", re.IGNORECASE)
+NOT_A_FLUX = re.compile(
+    r"(?i)err|var|unc(?!al|or)|sig(?!nal)|(?<!a)(bin(?!n?ed)|rms)|noise|std|snr|(weight|mask)(?!ed)|qual|sky(?!.?sub)|^e_"
+)
+_UNITS_IN_WORDS = {  # the one that is named first holds
+    "wavelength": {"nm": r"(?<!/)\bnm\b(?![-^])", "um": r"(?<!/)\b([uµμ]m|microns?)\b(?![-^])"},
+    "flux": {
+        "ST": r"\bst ?mag|\bmag\w*\W*st\b|^st$",
+        "AB": r"(?<!i)mag(?![ge])|\bm?ab\b",
+        "Jy": r"jy|jansky|magg|fnu|\bnu\b|hz",
+        "": r"\b(erg(?!.*hz)|f ?lam|counts|arbitrary|normali)",
+    },
+}
+_UNCONVERTED_FLUX = re.compile(r"\b(log|ln\b)|vega|\b(nu|lam(bda)?)\W*f ?(nu|lam)")
 _NOT_A_UNIT = re.compile(
     r"\b(in|units?( of)?|vac(uum)?|air|obs(erved)?|rest|frame|flux|rel(ative)?|arb(itrary)?|a\.u\.|"
     r"(un)?calibrated|normali[sz]ed|scaled|none|dimensionless|data value)(?!\w)\.?|[,$\\]|^-+$|(?<=\be)-(?!\d)"
@@ -52,24 +66,44 @@ _POWERS_OF_WAVELENGTH = {  # that turn each kind of flux into flux per wavelengt
 
 
 def roles(titles: Sequence[str]) -> dict[str, int]:
-    """Where the wavelength, the flux and the inverse variance stand, as far as the titles tell."""
+    """Where the wavelength, flux, inverse variance and time stand, as far as the titles tell."""
     found: dict[str, int] = {}
     for role, patterns in _TITLES.items():
         for pattern in patterns:
             for position, title in enumerate(titles):
-                if re.match(pattern, title.strip().lower()) and (role == "ivar" or not _UNCERTAINTY.search(title)):
+                if re.match(pattern, title.strip().lower()) and (role == "ivar" or not NOT_A_FLUX.search(title)):
                     found.setdefault(role, position)
     return found
 
 
-def unit_in_title(title: str, role: str) -> str:
-    """The unit that is part of a title such as `wave_nm`, `flux mJy` or `ABmag`, if any."""
-    for unit in (title.strip(), re.split(r"[_ /]", title.strip(), maxsplit=1)[-1]):
+def unit_of(role: str, title: str, stated: str, remarks: str = "") -> str:
+    """The stated unit, or that in a title such as `wave_nm` or `flux_density_mJy`, or else in remarks above it."""
+    title, remarks = (text.strip().lower().replace("_", " ") for text in (title[:MAX_UNIT_LENGTH], remarks))
+    if role == "flux" and (found := _UNCONVERTED_FLUX.search(title if _spelt(stated) else f"{title} {remarks}")):
+        raise UnreadableError(f"its flux is described as {found[0]!a}, which is not converted: {_FLUX_ADVICE}")
+    if role == "wavelength" and title.startswith("log"):
+        return "log"
+    if _spelt(stated):
+        return stated
+    for unit in (re.split(r"[ /]", title, maxsplit=1)[-1], title.rpartition(" ")[2]):
         with suppress(UnreadableError):
             (_wavelength_unit if role == "wavelength" else _flux_law)(unit)
-            if _spelt(unit):
+            if _spelt(unit) and not re.search(r"\bst\b|fnu", title):
                 return unit
-    return ""
+    words = f"{title}\n{remarks}"
+    named = ((re.search(pattern, words, re.MULTILINE), unit) for unit, pattern in _UNITS_IN_WORDS[role].items())
+    return min(((at.start(), unit) for at, unit in named if at), key=lambda found: found[0], default=(0, ""))[1]
+
+
+@np.errstate(all="ignore")
+def in_angstrom(wavelength: Floats, unit: str) -> Floats:
+    if unit.lower().startswith("log"):
+        return 10**wavelength
+    if (parsed := _wavelength_unit(unit)) is not None:
+        from astropy.units import spectral
+
+        wavelength = parsed.to("Angstrom", wavelength, spectral())
+    return wavelength
 
 
 @np.errstate(all="ignore")
@@ -77,10 +111,7 @@ def calibrated(
     wavelength: Floats, wavelength_unit: str, flux: Floats, flux_unit: str, ivar: Floats | None = None
 ) -> tuple[Floats, Floats32]:
     """Angstrom, and flux per wavelength on a scale that fits 32 bits. A blank unit is taken to be those."""
-    if (unit := _wavelength_unit(wavelength_unit)) is not None:
-        from astropy.units import spectral
-
-        wavelength = unit.to("Angstrom", wavelength, spectral())
+    wavelength = in_angstrom(wavelength, wavelength_unit)
     is_magnitude, power = _flux_law(flux_unit)
     if is_magnitude:
         flux = np.where((flux != 0) & (np.abs(flux) < 90), 10 ** (-0.4 * flux), np.nan)  # 0 and 99 mark gaps
@@ -127,9 +158,7 @@ def _flux_law(text: str) -> tuple[bool, int]:
     for power, kinds in _POWERS_OF_WAVELENGTH.items():
         if not spelt or any(_is_like(spelt, kind) for kind in kinds):
             return False, power
-    raise UnreadableError(
-        f"the flux's unit {text[:MAX_UNIT_LENGTH]!a} is unknown: use erg/s/cm2/Angstrom, Jy, AB mag or counts"
-    )
+    raise UnreadableError(f"the flux's unit {text[:MAX_UNIT_LENGTH]!a} is unknown: {_FLUX_ADVICE}")
 
 
 def _spelt(text: str) -> str:

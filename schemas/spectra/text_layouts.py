@@ -9,17 +9,22 @@ from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.spectra.errors import NoSpectrumError
 from rochelobe.schemas.spectra.keywords import described, digest
-from rochelobe.schemas.spectra.pixels import MIN_PIXELS, calibrated, is_wavelength_grid, roles, unit_in_title
+from rochelobe.schemas.spectra.pixels import MIN_PIXELS, NOT_A_FLUX, calibrated, is_wavelength_grid, roles, unit_of
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.frames import frame_in, numbers
-from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary, note
+from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary, note, spelling
 
 MAX_TEXT_BYTES = 64 * 2**20  # a million rows; an echelle spectrum has a third of that
 NOT_A_SPECTRUM = "neither FITS nor a text spectrum"
 KEYWORD = re.compile(r"^[# \t]*(\w[\w -]{0,30}?) *[:=] *(.*)", re.MULTILINE)
 UNIT_KEYWORDS = {"wavelength": r"CUNIT1|(WAV|LAM)[\w ]*UNITS?", "flux": r"BUNIT|FLUX.?UNITS?"}
-TITLES_OF_TIMES = re.compile(r"\W*(\w{0,2}jd|time|date|phase)[^:=\n]*$", re.IGNORECASE)
+REMARKS_ON_COLUMNS = re.compile(
+    r"(?im)^[^\w\n]*(?:units?\b|col(?:umn)?s?(?![a-z])|(?:wav|lam|flux)[\w ]{0,20}?(?: in |[(\[])"
+    r"|(?:wav|lam|angstr|[nu]m\b)[^:=\n]*\Z).{0,200}"
+)
+TITLES_OF_TIMES = re.compile(r"(?im)^[^\w\n]*(?:\w{0,2}jd|time|date|phase|t\b)[^:=\n]*(?:\Z|mag|flux)")
+MIN_SPAN = 1.1  # of wavelengths with no unit. Less is too little to judge, and may be the dates of one even run
 
 
 def read_text_spectrum(name: str, data: bytes) -> Spectrum:
@@ -33,26 +38,31 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     title = table.frame.attrs.get(TITLE, "").strip()
     keywords = {key.upper(): value.partition(" /")[0].strip("'\" \r") for key, value in KEYWORD.findall(title)}
     wavelength, flux, ivar = (_values(table, role) for role in ("wavelength", "flux", "ivar"))
-    units = {role: _unit(table, role, keywords) for role in UNIT_KEYWORDS}
-    last_line = title.rpartition("\n")[2]
-    if np.unique(wavelength).size < MIN_PIXELS:
+    remarks = "\n".join(REMARKS_ON_COLUMNS.findall(title))
+    units = {role: _unit(table.heading(role), role, keywords, remarks) for role in UNIT_KEYWORDS}
+    if (count := np.unique(wavelength).size) < MIN_PIXELS:
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: it has only {count} rows of different wavelengths")
+    if "time" in table and table.frame["time"].nunique() >= MIN_PIXELS:
+        raise NoSpectrumError(f"{NOT_A_SPECTRUM}: its rows have different times")
+    is_optical = is_wavelength_grid(wavelength) and np.nanmax(wavelength) > MIN_SPAN * np.nanmin(wavelength)
+    if not units["wavelength"] and (TITLES_OF_TIMES.search(title) or not is_optical):
         raise NoSpectrumError(
-            f"{NOT_A_SPECTRUM}: it has only {np.unique(wavelength).size} rows of different wavelengths"
+            f"{NOT_A_SPECTRUM}: column 1 does not hold wavelengths in Angstrom, evenly stepped over 10% or more, "
+            "and no unit is stated in its title"
         )
-    if not units["wavelength"] and (TITLES_OF_TIMES.match(last_line) or not is_wavelength_grid(wavelength)):
-        raise NoSpectrumError(
-            f"{NOT_A_SPECTRUM}: column 1 does not hold wavelengths in Angstrom, or their unit is not stated"
-        )
+    own_roles = roles([spelling(heading := table.heading("flux"))])
+    if "flux" not in own_roles and (own_roles or NOT_A_FLUX.search(heading)):
+        raise UnreadableError(f"no column is titled flux, and the second, {heading[:40]!a}, is something else")
     pixels = calibrated(wavelength, units["wavelength"], flux, units["flux"], ivar)
     return described("text", name, digest(wavelength, flux), pixels, keywords.get)
 
 
 def _named(spellings: Collection[str]) -> dict[str, str]:
-    """Beside a wavelength, a second column of any title is the flux."""
+    """Beside a wavelength, a second column is the flux if no title says otherwise."""
     titles = list(spellings)
     found = roles(titles)
-    if found == {"wavelength": 0} and len(titles) in (2, 3):
-        found["flux"] = 1
+    if found.get("wavelength") == 0 and len(titles) > 1:
+        found.setdefault("flux", 1)
     return {titles[at]: role for role, at in found.items()} if found.keys() >= {"wavelength", "flux"} else {}
 
 
@@ -65,6 +75,6 @@ def _values(table: Columns, role: str) -> Floats:
     return values
 
 
-def _unit(table: Columns, role: str, keywords: dict[str, str]) -> str:
+def _unit(heading: str, role: str, keywords: dict[str, str], remarks: str) -> str:
     stated = (value for key, value in keywords.items() if re.fullmatch(UNIT_KEYWORDS[role], key))
-    return note(table.heading(role)) or unit_in_title(table.heading(role), role) or next(stated, "")
+    return unit_of(role, heading, note(heading)) or unit_of(role, "", next(stated, ""), remarks)

@@ -32,7 +32,18 @@ def extension(hdu):
     return fits_bytes(fits.PrimaryHDU(), hdu)
 
 
+def arm(pixels, name="", **keywords):
+    return fits.ImageHDU(FLUX[pixels], fits.Header(WCS | {"CRVAL1": LINEAR[pixels][0]} | keywords), name)
+
+
+def tabled_arm(pixels):
+    return fits.BinTableHDU(Table({"wave": LINEAR[pixels], "flux": FLUX[pixels]}))
+
+
+BLUE, RED = np.s_[:20], np.s_[20:]
 LAYOUTS = {
+    "arms": (fits_bytes(fits.PrimaryHDU(), arm(np.s_[:], "ERR"), arm(BLUE), arm(BLUE), arm(RED)), LINEAR),
+    "tabled arms": (fits_bytes(fits.PrimaryHDU(), *map(tabled_arm, (BLUE, RED, RED, np.s_[:3]))), LINEAR),
     "linear": (image(WCS), LINEAR),
     "reference pixel": (image({"CRVAL1": 4020.0, "CD1_1": 2.0, "CRPIX1": 11, "CDELT1": 1}), LINEAR),
     "nm": (image({"CRVAL1": 400.0, "CDELT1": 0.2, "CUNIT1": "nm", "CTYPE1": "AWAV"}), LINEAR),
@@ -63,6 +74,11 @@ def test_every_layout_gives_the_same_spectrum(content, wavelength):
     assert spectrum.spectrum_id.startswith("fits:star:")
     np.testing.assert_allclose(spectrum.wavelength_angstrom, wavelength, rtol=1e-7)
     np.testing.assert_allclose(spectrum.flux / spectrum.flux[0], FLUX, rtol=1e-5)
+
+
+def test_arms_in_different_units_are_refused():
+    with pytest.raises(UnreadableError, match="arms differ"):
+        read_spectra("", fits_bytes(fits.PrimaryHDU(), arm(BLUE, BUNIT="mJy"), arm(RED, BUNIT="Jy")))
 
 
 def test_position_and_date_come_from_the_header():
@@ -100,9 +116,10 @@ def test_a_real_cv_is_found_in_these_layouts(data, name):
     [
         table(("TIME", "D", "d", LINEAR), ("FLUX", "D", "", FLUX)),
         table(("MJD", "D", "", LINEAR), ("WAVELENGTH", "D", "", np.full(40, 4770)), ("MAG", "D", "", FLUX)),
+        table(("MJD", "D", "", LINEAR), ("WAVE_EFF", "D", "", 4800 + FLUX), ("FLUX", "D", "", FLUX)),
         image(WCS | {"CTYPE1": "TIME"}),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_light_curve_is_no_spectrum(content):
     with pytest.raises(NoSpectrumError):

@@ -10,7 +10,7 @@ from rochelobe.schemas.spectra import text_layouts
 from rochelobe.schemas.spectra.errors import NoSpectrumError
 from rochelobe.schemas.spectrum_files import read_spectra
 
-ROWS = [(f"{4000.5 + 2 * n}", f"{n + 1}.25e-16") for n in range(12)]
+ROWS = [(f"{4000.5 + 50 * n}", f"{n + 1}.25e-16") for n in range(12)]
 
 
 def text(template="{w} {f}", header="", newline="\n"):
@@ -59,13 +59,63 @@ def test_magnitudes_and_nanometres_are_converted(header):
 
 def test_a_unit_as_astropy_writes_it():
     flux = read(text("{w},{f}", "wavelength [Angstrom],flux [erg / (s cm2 Hz)]\n")).flux
-    assert flux[1] / flux[0] == pytest.approx(2.25 / 1.25 * (4000.5 / 4002.5) ** 2)
+    assert flux[1] / flux[0] == pytest.approx(2.25 / 1.25 * (4000.5 / 4050.5) ** 2)
 
 
-@pytest.mark.parametrize("header", ["BJD-2450000 Vmag\n", "# time flux\n"])
-def test_an_evenly_sampled_light_curve_is_no_spectrum(header):
+@pytest.mark.parametrize(
+    ("like", "headers"),
+    [
+        ("wave flux(mJy)", "wave flux_density_mJy|wave fnu_cgs|wave fluxuJy|wave f_nu_obs|wave fnu(arbitrary)"),
+        ("wave flux(mJy)", "# Units: Angstrom, mJy\nwave flux|# flux in erg/s/cm2/Hz|# Column 2: Jy|Angstrom mJy"),
+        ("wave flux(ABmag)", "# Wavelength (A)   AB magnitude|wave mag_AB_obs|wave magAB|# wavelength AB mag"),
+        ("wave flux(STmag)", "wave mag_ST_obs|wave obs_ST_mag|wave STmag|# Wavelength (A) ST magnitude"),
+        ("wave(nm) flux", "wave_obs_nm flux|wave_nm_air flux|# units: nm, W/m2/um"),
+        ("wave flux", "wave signal|wave flux_combined|# Vmag = 17|# scaled to r mag 17|# COLLIMAT= 'mag 2'"),
+        (
+            "wave flux",
+            "# flux in erg/s/cm2/A, scaled to mag 17|# units: W m-2 nm-1|# date of the log is lost\n#\n# x y",
+        ),
+    ],
+    ids=range(7),
+)
+def test_a_unit_is_found_wherever_it_is_named(like, headers):
+    expected = read(text("{w} 1{n}.5", like + "\n"))
+    for header in headers.split("|"):
+        spectrum = read(text("{w} 1{n}.5", header + "\n"))
+        np.testing.assert_allclose(spectrum.flux, expected.flux, err_msg=header)
+        np.testing.assert_allclose(spectrum.wavelength_angstrom, expected.wavelength_angstrom, err_msg=header)
+
+
+@pytest.mark.parametrize("title", ["mag_vega", "log_flux", "log10(flux)", "logF [erg/s/cm2/A]", "nuFnu"])
+def test_a_flux_that_is_not_converted_is_refused(title):
+    with pytest.raises(UnreadableError, match="not converted"):
+        read(text("{w},{f}", f"wave,{title}\n"))
+
+
+@pytest.mark.parametrize("title", ["sigma", "e_flux", "noise", "sky", "ivar", "wave_air"])
+def test_another_column_is_not_taken_for_the_flux(title):
+    with pytest.raises(UnreadableError, match="no column is titled flux"):
+        read(text("{w},1,{f},0", f"wave,{title},value,x\n"))
+    assert read(text("{w},1,{f}", f"wave,{title},flux\n")).spectrum_id == read(text()).spectrum_id
+
+
+def test_logarithms_of_wavelengths_are_converted():
+    spectrum = read("loglam,flux\n" + "".join(f"{3.6 + n / 100},1\n" for n in range(12)))
+    assert spectrum.wavelength_angstrom[10] == pytest.approx(10**3.7)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(text(header=header) for header in ("BJD-2450000 Vmag\n", "# time flux\n", "t mag\n", "# HJD mag\n# star\n")),
+        text("5900{n} {w} {f}", "mjd wave_nm flux\n"),
+        "".join(f"{4000 + n / 50} 15.0 0.01\n" for n in range(2500)),
+    ],
+    ids=range(6),
+)
+def test_an_evenly_sampled_light_curve_is_no_spectrum(content):
     with pytest.raises(NoSpectrumError):
-        read(text(header=header))
+        read(content)
 
 
 def test_files_of_one_name_differ_in_identity():
@@ -91,6 +141,8 @@ def test_luminosities_do_not_overflow():
         ),
         ("# RA = '01:00:00' / hours\n# DEC = '+05:15:00'\n# DATE-OBS = '2017-09-04T12:00:00'\n", (15, 5.25, 58000.5)),
         ("# RA: 200.5\n# DEC: -3.5\n# OBJRA: \n# MJD_OBS: 58000.25\n", (200.5, -3.5, 58000.25)),
+        ("# RA: 200.5\n# DEC: -3.5\n# EQUINOX: B1950.0\n# MJD-OBS: 2458000.5\n", (None, None, 58000)),
+        ("# RA: 200.5\n# DEC: -3.5\n# EQUINOX: 2000.0\n# MJD: 3\n", (200.5, -3.5, None)),
         ("# RA: unknown\n# DEC: 3\n", (None, None, None)),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from rochelobe.models.cv.spectra.features import STACKS
 from rochelobe.models.cv.spectra.kinds import helium_ii_over_h_beta, kind_hint
-from rochelobe.models.cv.spectra.lines import CV_LINES, HALF_WIDTHS, Line, measure_lines, shape_km_s
+from rochelobe.models.cv.spectra.lines import CV_LINES, HALF_WIDTHS, MIN_SIGMAS, Line, measure_lines, shape_km_s
 from rochelobe.models.cv.spectra.windows import BALMER, Prepared, centre_of
 from rochelobe.schemas.arrays import Floats32
 from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM
@@ -16,6 +16,7 @@ from rochelobe.schemas.verdicts import LineEvidence
 
 N_BINS = 448
 MAX_LINES_SHOWN = 5
+ALWAYS_SHOWN = ("H-alpha", "H-beta", "He II 4686")  # if significant
 MIN_CONTRIBUTION = 0.05
 
 
@@ -27,9 +28,11 @@ def evidence(
     balmer_angstrom = sum(lines[name].equivalent_width_angstrom for name in BALMER if name in lines)
     shares = _shares_of_lines(shap)
     driving = sorted((name for name in lines if shares[name] >= MIN_CONTRIBUTION), key=lambda name: -shares[name])
+    significant = [name for name in ALWAYS_SHOWN if name in lines and abs(lines[name].sigmas) > MIN_SIGMAS]
+    shown = dict.fromkeys(driving[:MAX_LINES_SHOWN] + significant)
     return {
         "state": "emission" if balmer_angstrom < 0 else "absorption",
-        "lines": [_described(name, lines[name], shares[name], is_resolved) for name in driving[:MAX_LINES_SHOWN]],
+        "lines": [_described(name, lines[name], shares[name], is_resolved) for name in shown],
         "binned_flux": _binned_flux(spectra.flux[row]),
         "helium_ii_over_h_beta": helium_ii_over_h_beta(lines) if is_resolved else None,
         "kind_hint": kind_hint(lines, features, is_resolved),

@@ -15,11 +15,14 @@ CV_LINES = (*BALMER, *HELIUM, "He I 4922", "He I 7065")
 NEIGHBOURS = ("H-epsilon", "He I 4026", "He I 5016", "C III/N III 4645")
 HALF_WIDTHS = {line: 36 if line in BALMER or line == "H-epsilon" else 20 for line in CV_LINES + NEIGHBOURS}
 CONTINUUM_REACH = 110  # in pixels of 69 km/s, like the half-widths
+WIDENINGS = (1, 1.5, 2)  # of a line's window, tried in turn while its wings reach the edges
+MIN_WING_SHARE = 0.12  # of the window's mean height, in its outer quarters
 PROFILE_REACH = 54
 MAX_SHIFT = 8
 MIN_CONTINUUM_PIXELS = 20
 MIN_GOOD_SHARE = 0.8
 MIN_SIGMAS = 3
+MIN_WING_SIGMAS = 1.5  # on each side
 MIN_PROFILE_SIGMAS = 6
 MAX_RELATIVE_ERROR = 0.2
 MIN_DIP = 0.05  # between two peaks, as a share of the lower
@@ -35,6 +38,7 @@ class Line:
     equivalent_width_angstrom: float  # negative in emission
     err_angstrom: float | None  # None if the continuum itself is lost in noise
     sigmas: float  # positive in emission
+    overflows: bool  # its window
     excess: Floats  # over the continuum in units of the noise, around the line; NaN at other lines
 
     @property
@@ -44,25 +48,36 @@ class Line:
 
 def measure_lines(spectra: Prepared, row: int) -> dict[str, Line]:
     """Those of CV_LINES that the spectrum covers."""
-    measured = {name: _measure(spectra, row, name) for name in CV_LINES}
-    return {name: line for name, line in measured.items() if line}
+    measured = {}
+    for name in CV_LINES:
+        for widening in WIDENINGS:
+            if line := _measure(spectra, row, name, round(widening * HALF_WIDTHS[name])):
+                measured[name] = line
+            if not (line and line.overflows):
+                break
+    return measured
 
 
-def _measure(spectra: Prepared, row: int, name: str) -> Line | None:
-    centre = centre_of(LINES_ANGSTROM[name])
-    near = slice(centre - CONTINUUM_REACH, centre + CONTINUUM_REACH + 1)
-    flux, offset, inside = spectra.flux[row, near].astype(float), _PIXELS[near] - centre, _NEAR[name][near]
+def _measure(spectra: Prepared, row: int, name: str, half_width: int) -> Line | None:
+    centre, reach = centre_of(LINES_ANGSTROM[name]), CONTINUUM_REACH + half_width - HALF_WIDTHS[name]
+    near = slice(centre - reach, centre + reach + 1)
+    flux, offset = spectra.flux[row, near].astype(float), _PIXELS[near] - centre
     sigma, good = float(spectra.sigma[row, centre // BLOCK]), np.isfinite(flux)
-    beside = good & _IS_CONTINUUM[near]
+    inside, is_own = np.abs(offset) <= half_width, _NEAR[name][near] | _IS_CONTINUUM[near]
+    beside = good & is_own & ~inside
     if beside.sum() < MIN_CONTINUUM_PIXELS or good[inside].mean() < MIN_GOOD_SHARE or not np.isfinite(sigma):
         return None
     misses = np.abs(flux - np.median(flux[beside]))
     beside &= misses <= 6 * np.median(misses[beside])  # cosmic rays and narrow lines
     (slope, level), covariance = np.polyfit(offset[beside], flux[beside], 1, cov="unscaled")
     level_err = sigma * float(np.sqrt(covariance[1, 1]))
-    excess = flux - level - slope * offset
-    mean = float(np.interp(offset[inside], offset[good], excess[good]).mean())
-    pixels_err = sigma / np.sqrt(good[inside].sum())
+    excess = np.where(is_own, flux - level - slope * offset, np.nan)
+    mirrored = np.where(is_own, excess, excess[::-1])  # a wing that lies under another line is like the other wing
+    known = np.isfinite(mirrored)
+    heights = np.interp(offset[inside], offset[known], mirrored[known])
+    mean, quarter = float(heights.mean()), half_width // 4
+    wing = min(np.sign(mean) * side.mean() for side in (heights[:quarter], heights[-quarter:]))
+    pixels_err = sigma * np.sqrt(1 + 2 * (~is_own[inside]).mean()) / np.sqrt(good[inside].sum())
     has_continuum = level > MIN_SIGMAS * level_err
     level = max(level, MIN_SIGMAS * level_err)
     window_angstrom = inside.sum() * np.log(10) * LOG_STEP * LINES_ANGSTROM[name]
@@ -71,7 +86,8 @@ def _measure(spectra: Prepared, row: int, name: str) -> Line | None:
         float(-mean / level * window_angstrom),
         float(err / level * window_angstrom) if has_continuum else None,
         float(mean / np.hypot(pixels_err, level_err)),
-        np.where(inside | _IS_CONTINUUM[near], excess / sigma, np.nan)[np.abs(offset) <= PROFILE_REACH + MAX_SHIFT],
+        bool(wing > max(MIN_WING_SHARE * abs(mean), MIN_WING_SIGMAS * sigma / np.sqrt(quarter))),
+        (excess / sigma)[np.abs(offset) <= PROFILE_REACH + MAX_SHIFT],
     )
 
 

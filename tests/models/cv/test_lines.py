@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from rochelobe.models.cv.spectra.evidence import evidence
 from rochelobe.models.cv.spectra.features import feature_table
 from rochelobe.models.cv.spectra.kinds import helium_ii_over_h_beta, kind_hint
 from rochelobe.models.cv.spectra.lines import measure_lines, shape_km_s
@@ -35,6 +36,15 @@ def test_equivalent_widths_miss_by_their_errors(signal_to_noise, tilt, truth):
     assert pulls.std() == pytest.approx(1, abs=0.25)
 
 
+@pytest.mark.parametrize("name", ["H-alpha", "H-beta"])
+@pytest.mark.parametrize("fwhm_km_s", [2500, 3000, 4000])
+def test_a_broad_line_keeps_its_wings(name, fwhm_km_s):
+    found = [each[name] for each in observed(emission(name, 60, fwhm_km_s), 20, 30)]
+    widths = [line.equivalent_width_angstrom for line in found]
+    assert np.mean(widths) == pytest.approx(-60, rel=0.04)
+    assert np.std(widths) == pytest.approx(np.mean([line.err_angstrom for line in found]), rel=0.5)
+
+
 @pytest.mark.parametrize(("strength", "fwhm_km_s"), [(15, 350), (40, 1000), (60, 2200), (-15, 2500)])
 def test_a_single_line_has_its_width_and_no_second_peak(strength, fwhm_km_s):
     found = [shape_km_s(each["H-alpha"]) for each in observed(emission("H-alpha", strength, fwhm_km_s), 20, 20)]
@@ -53,6 +63,14 @@ def test_noise_has_no_width_and_no_helium_ratio():
     for lines in observed(emission("H-beta", 30, 1000), 10, 20):
         assert shape_km_s(lines["H-alpha"]) == (None, None)
         assert helium_ii_over_h_beta(lines) is None
+
+
+def test_the_main_lines_are_shown_whatever_raised_the_score():
+    flux = 1 + emission("H-alpha", 40, 1000) + emission("He II 4686", 18, 1000)
+    spectra = prepare(flux + np.random.default_rng(0).normal(0, 0.05, (1, GRID.size)), np.zeros(1, bool))
+    names, table = feature_table(spectra, "lines")
+    shown = evidence(spectra, 0, True, dict(zip(names, table[0], strict=True)), {})["lines"]
+    assert [line.name for line in shown] == ["H-alpha", "He II 4686"]
 
 
 def test_helium_is_compared_with_h_beta():
