@@ -16,6 +16,9 @@ MIN_WATCHED_DAYS = 1.5  # of such photometry stand in for the nights and the spa
 MIN_CHANGE = 1e-4  # of the flux; no survey measures less
 POSSIBLE_PERIODS_DAYS = (0.01, 10_000.0)
 MIN_ORBITS = 3.0  # within the span, unless the period is given
+MIN_WATCHED_ORBITS, WATCHED_SHARE = 2.0, 0.7  # will do if this share of the span has no gaps
+SKY_CYCLES_DAYS = {"Moon": 29.5306, "seasons": 365.2422}
+SKY_TURNS = 0.15
 MIN_ECLIPSES = 3
 PLAIN_SHARE_OF_DEPTH = 0.25
 MIN_TURNS_APART = 0.15
@@ -64,8 +67,12 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
     if candidate["coverage"] < MIN_COVERAGE - 1e-6:
         return f"epochs cover {candidate['coverage']:.0%} of the phase at {period}; {MIN_COVERAGE:.0%} is needed"
     orbits = candidate["frequency"] * series.span_days
-    if not period_given and orbits < MIN_ORBITS:
+    is_watched = _watched_days(series) > WATCHED_SHARE * series.span_days
+    if not period_given and orbits < (MIN_WATCHED_ORBITS if is_watched else MIN_ORBITS):
         return f"the epochs span {orbits:.1f} orbits of {period}; {MIN_ORBITS:.0f} are needed"
+    for name, cycle_days in SKY_CYCLES_DAYS.items():
+        if not period_given and min(abs(orbits - series.span_days / cycle_days / n) for n in (1, 2)) < SKY_TURNS:
+            return f"the dips keep step with the {name}, so they may be the sky's; give the period if it is the star's"
     is_clear = candidate["model"][PRIMARY] > CLEAR_ECLIPSE_SIGMAS * np.sqrt(candidate["robust_variance"])
     if not period_given and is_clear and _eclipses_seen(series, candidate) < MIN_ECLIPSES:
         return f"fewer than {MIN_ECLIPSES} eclipses were seen, and many periods would fit them"
@@ -80,9 +87,13 @@ def _eclipses_seen(series: Series, candidate: np.void) -> float:
     return float(min(candidate["eclipses_seen"], 1 + apart))
 
 
-def _why_ambiguous(series: Series) -> str | None:
+def _watched_days(series: Series) -> float:
     gaps = np.diff(series.days)
-    if gaps[gaps < WATCHED_GAP_DAYS].sum() >= MIN_WATCHED_DAYS:
+    return float(gaps[gaps < WATCHED_GAP_DAYS].sum())
+
+
+def _why_ambiguous(series: Series) -> str | None:
+    if _watched_days(series) >= MIN_WATCHED_DAYS:
         return None
     if series.n_nights < MIN_NIGHTS:
         return f"observed on only {series.n_nights} nights; {MIN_NIGHTS} are needed to rule out aliases, or a period"

@@ -4,7 +4,7 @@ import numpy as np
 
 from rochelobe.filters.gate import why_not_covered
 from rochelobe.filters.search.eclipse_fit import LOG_WIDTH, PRIMARY, SECONDARY, WAVE
-from rochelobe.filters.search.periods import Search
+from rochelobe.filters.search.periods import PERIOD_RANGE_DAYS, Search
 from rochelobe.models.morphology.features import smoothest
 from rochelobe.models.morphology.period import Choice
 from rochelobe.schemas.arrays import Floats
@@ -19,6 +19,7 @@ TAG_LOG_LIKELIHOOD = 17.0  # noise seldom gains it, and the networks must be con
 BASELINE_LOG_LIKELIHOOD = 7.0  # more, where a step or a trend was fitted to the same noise
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
 LONE_SIGMAS, LONE_DEPTH_RATIO, NARROW_WIDTH = 10.0, 5.0, 0.09
+FEW_ECLIPSES, FEW_ECLIPSES_BAR = 6, 0.75
 WAVE_MARGIN = 1.1  # a smooth wave that leaves no more than this times the eclipses' variance fits as well
 
 
@@ -52,9 +53,8 @@ def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) ->
     needed = TAG_LOG_LIKELIHOOD + (0 if search.baseline.is_flat else BASELINE_LOG_LIKELIHOOD)
     if not search.period_given and not _beats_chance(search, choice.candidate["variance"], needed):
         return "undecided", "no period stands clear of the noise"
-    if choice.family_probability < settings["min_period_probability"]:
-        where = " between {:g} and {:g} days".format(*days) if (days := search.period_range_days) else ""
-        return "undecided", f"probably eclipsing, but no period{where} stands out: too few eclipses were seen"
+    if reason := _why_period_is_doubtful(choice, settings["min_period_probability"]):
+        return "undecided", reason
     return MORPHOLOGIES[int(np.argmax(probabilities[:-1]))], None  # type: ignore[return-value]
 
 
@@ -64,6 +64,24 @@ def other_period_days(search: Search) -> float | None:
     left = candidate["harmonic_variance"]
     is_clear = left < PERIODIC_MAX_VARIANCE_LEFT * search.variance and _beats_chance(search, left)
     return float(1 / candidate["frequency"]) if is_clear else None
+
+
+def _why_period_is_doubtful(choice: Choice, bar: float) -> str | None:
+    search, candidate = choice.search, choice.candidate
+    if search.period_given:
+        return None
+    shortest, longest = search.period_range_days or PERIOD_RANGE_DAYS
+    if candidate["frequency"] * longest < 1:
+        return f"the dips repeat in over {longest:g} days, the longest orbit that was searched: widen the range"
+    # Bad epochs at random can be lined up like a few eclipses, and the ranker supposes that the star is a binary.
+    has_few = 0 < candidate["eclipses_seen"] <= FEW_ECLIPSES
+    if choice.family_probability >= (max(bar, FEW_ECLIPSES_BAR) if has_few else bar):
+        return None
+    if search.period_range_days:
+        return (
+            f"the star has dips, but no period of {shortest:g} to {longest:g} days fits them clearly: widen the range"
+        )
+    return "the star has dips, but no period fits them clearly"
 
 
 def _shows_in_fold(choice: Choice, is_rejected: bool) -> bool:

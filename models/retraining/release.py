@@ -55,6 +55,9 @@ def promote(candidate: Path, serving: Path, kind: ModelKind, score: Callable[[Pa
     staged = shutil.copytree(candidate, serving.with_name(f"{serving.name}.{new.version}"), dirs_exist_ok=True)
     if serving.exists():
         shutil.copytree(serving, serving.with_name(f"{serving.name}.{old.version}"), dirs_exist_ok=True)
+        for part in serving.iterdir():  # a model that was trained apart, such as the geometry, stays in service
+            if part.is_dir() and not (staged / part.name).exists():
+                shutil.copytree(part, staged / part.name)
         shutil.rmtree(serving)
     staged.rename(serving)
     return new_score, old_score

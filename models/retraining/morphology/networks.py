@@ -29,10 +29,10 @@ def build_ranker(sample: Floats32) -> keras.Model:
     """Scores each period beside its double and in view of the best of the rest. The last logit is for "none"."""
     features, present = keras.Input((CANDIDATES, sample.shape[1])), keras.Input((CANDIDATES,))
     pairs = layers.Reshape((CANDIDATES // 2, -1))(_standardised(features, sample))
-    pairs = layers.Concatenate()([layers.Dropout(0.1)(pairs), _period_steps(features[:, 1::2, :1])])
+    pairs = layers.Concatenate()([pairs, _period_steps(features[:, 1::2, :1])])
     pair_present = layers.Reshape((CANDIDATES // 2, 2))(present)[:, :, :1]
-    hidden = layers.Dense(128, activation="silu")(pairs)
-    hidden = layers.Dense(48, activation="relu")(layers.Dropout(0.1)(hidden))
+    hidden = layers.Dense(96, activation="silu")(pairs)
+    hidden = layers.Dense(48, activation="relu")(hidden)
     field = ops.max(hidden * pair_present, axis=1, keepdims=True)
     hidden = layers.Activation("silu")(layers.Dense(48)(hidden) + layers.Dense(48, use_bias=False)(field))
     scores = layers.Flatten()(layers.Dense(2)(hidden)) + ABSENT * (present - 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ GATE = {
     "early_tag_above": 0.92,
     "given_tag_above": 0.5,
     "reject_below": 0.015,
-    "min_period_probability": 0.6,
+    "min_period_probability": 0.5,
 }
 MIN_CHECKS = 100
 CHECKS_PER_EXAMPLE = 0.06
@@ -79,7 +79,8 @@ def prepare_training(
     gather = partial(_gather, stars, recipe, work, progress)
     training_set = gather(False, ranker_set)
     build = partial(build_ranker, training_set[0][:SAMPLE_ROWS][training_set[1][:SAMPLE_ROWS] > 0])
-    ranker = fit_committee("ranker", RANKER_FILE, build, training_set, period_loss, recipe, work, progress)
+    shorter = replace(recipe, passes=recipe.passes // 2 + 1)  # it has fewer examples, and overfits sooner
+    ranker = fit_committee("ranker", RANKER_FILE, build, training_set, period_loss, shorter, work, progress)
     del training_set
     temperature = fit_temperature(ranker, gather(True, ranker_set), period_loss)
     rng = np.random.default_rng(recipe.seed)

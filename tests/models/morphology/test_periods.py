@@ -40,7 +40,9 @@ def test_orbits_from_an_hour_to_years(shape, period_days):
     assert is_tagged_at(period_days, observed(shape, period_days, epochs=600, span_days=5000))
 
 
-@pytest.mark.parametrize(("shape", "period_days", "span_days"), [(CONTACT, 0.3577, 3), (DETACHED, 2.217, 13)])
+@pytest.mark.parametrize(
+    ("shape", "period_days", "span_days"), [(CONTACT, 0.3577, 3), (DETACHED, 2.217, 13), (DETACHED, 11.1, 27)]
+)
 def test_a_few_days_without_a_gap(shape, period_days, span_days):
     assert is_tagged_at(period_days, watched(shape, period_days, span_days))
 
@@ -97,7 +99,9 @@ def test_a_blue_amplitude_speaks_for_pulsation_only_in_named_bands():
     assert blue > max(0.8, unnamed, grey + 0.3)
 
 
-@pytest.mark.parametrize(("shape", "period_days"), [(DETACHED, 3.217), (DETACHED, 0.517), (CONTACT, 0.3577)])
+@pytest.mark.parametrize(
+    ("shape", "period_days"), [(DETACHED, 3.217), (DETACHED, 0.517), (ALGOL, 0.13), (CONTACT, 0.3577)]
+)
 def test_a_wrong_cv_spectrum_leaves_a_good_tag_as_it_is(shape, period_days):
     curve = observed(shape, period_days, epochs=250)
     plain, as_cv = classify_light_curves([curve, replace(curve, is_cv=True)])
@@ -119,3 +123,15 @@ def test_levelling_a_wandering_star_makes_no_eclipses():
         curve = censor(rng, observe(rng, draw_impostor(rng, "agn", 16), draw_cadence(rng, ZTF, 900)))
         curves += [curve, curve.select(np.arange(len(curve) // 2))]
     assert not {verdict.label for verdict in classify_light_curves(curves)} & set(MORPHOLOGIES)
+
+
+@pytest.mark.parametrize("factor", [2 / 3, 1.003, 1.01, 1.5, 3])
+def test_a_wrong_given_period_gives_no_label(factor):
+    curves = [replace(observed(DETACHED, 3.217, seed=seed), period_days=3.217 * factor) for seed in range(6)]
+    assert {verdict.label for verdict in classify_light_curves(curves)} == {"undecided"}
+
+
+@pytest.mark.parametrize("cycle_days", [29.5306, 365.2422])
+def test_the_moon_and_the_seasons_are_no_binaries(cycle_days):
+    curve = observed(eclipses(0.12, 0, 0.04), cycle_days, epochs=400, span_days=3300)
+    assert classify_light_curves(curve)[0].label not in MORPHOLOGIES

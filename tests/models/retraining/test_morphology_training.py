@@ -121,8 +121,10 @@ def test_promotion_refuses_the_worse_model_and_takes_the_better(tables, weak_mod
         retrain("promote-morphology", weak_model, *tables, "--serving", serving)
     assert not serving.exists()
     shutil.copytree(weak_model, serving)
+    shutil.copytree(SHIPPED_MODELS / "geometry", serving / "geometry")
     retrain("promote-morphology", SHIPPED_MODELS / "morphology", *tables, "--serving", serving)
     assert load_model(serving).card.version == load_model(None).card.version
+    assert (serving / "geometry").is_dir()
 
 
 def test_a_model_is_never_overwritten_and_a_network_must_exist(tables, weak_model, tmp_path):
