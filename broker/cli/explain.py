@@ -50,8 +50,10 @@ def explain(
     """Show one object's verdict, or what it waits for, and plot the evidence."""
     from rochelobe.broker.archives.offline import Options
     from rochelobe.broker.archives.sources import Sources
+    from rochelobe.broker.compiling import announce_compiling
     from rochelobe.broker.display.explain import explain_files
 
+    announce_compiling(options.say)
     refusals = options.Refusals()
     if files:
         reading = Options(
