@@ -30,8 +30,11 @@ def _installation(config_file: Path) -> "Config":
 def run(config_file: ConfigOption = DEFAULT_CONFIG) -> None:
     """Run a worker until it is stopped. For more load, run more."""
     config = _installation(config_file)
+    from rochelobe.broker.compiling import announce_compiling
+    from rochelobe.broker.logs import log
     from rochelobe.broker.stream.worker import Worker
 
+    announce_compiling(log.info)
     with Worker(config) as worker:
         for stopping in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stopping, lambda *_: worker.stop.set())
