@@ -86,7 +86,7 @@ def test_stars_beyond_the_network_get_none_and_leave_the_others_alone():
 def test_any_fold_gives_ordered_values_within_their_limits(seed):
     rng = np.random.default_rng(seed)
     fold = folded(CONTACT, 10 ** rng.uniform(-1, 3), rng.integers(10, 60), 10 ** rng.uniform(-6, 1), seed)
-    (found,) = estimate_geometry([fold._replace(phase=fold.phase.round(rng.integers(3)))])
+    (found,) = estimate_geometry([fold._replace(phase=fold.phase.round(rng.integers(3)), label="semi_detached")])
     for name, one in found.items():
         assert SCALES[name].limits[0] <= one["low"] <= one["value"] <= one["high"] <= SCALES[name].limits[1]
 
