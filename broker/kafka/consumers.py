@@ -200,7 +200,7 @@ class Reader:
         batch.is_read_again |= start.n_again > 0
 
     def _note(self, message: Message, error: KafkaError) -> None:
-        if error.fatal():
+        if error.fatal() or error.code() == KafkaError._FATAL:
             raise RochelobeError(f"the stream {self.source.name} cannot go on: {error.str()}")
         if error.code() in _DENIALS:
             self._denials[message.topic()] = error.str()

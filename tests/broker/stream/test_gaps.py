@@ -14,6 +14,7 @@ from rochelobe.broker.kafka.dead_letters import notes, redrive
 from rochelobe.broker.local_services import local_redis
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream import monitor
+from rochelobe.schemas.errors import RochelobeError
 from tests.support.alerts import ztf_message
 from tests.support.apache_kafka import SCRAM_PASSWORD, SCRAM_USER
 from tests.support.installation import wait_for, work_through
@@ -151,3 +152,11 @@ def test_messages_that_the_client_cannot_unpack_are_counted_and_stall_nothing(ap
     with site.worker() as worker:
         work_through(worker, 2, timeout_s=30)
         assert worker.store.counts() == {"stored": 2, "lost": 2}
+
+
+def test_a_worker_that_kafka_has_fenced_out_stops(install):
+    site = install(kafka={"group.instance.id": "twin", "heartbeat.interval.ms": 100})
+    with site.worker() as first:
+        site.feed(first, alerts("one", 1))
+        with site.worker(), pytest.raises(RochelobeError, match=r"cannot go on.*fenced"):
+            wait_for(lambda: first.step() < 0, timeout_s=30)
