@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import os
 import threading
+import zlib
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -20,7 +21,6 @@ from rochelobe.schemas.errors import RochelobeError
 
 BATCH_SIZE = 128  # smaller ones are mostly the cost of the call, and larger ones mostly padding for a worker
 EXPORT_BATCH_SIZE = 16  # a call to LiteRT costs next to nothing
-EXPORT_SUFFIX = ".tflite"
 
 
 def import_keras() -> ModuleType:
@@ -70,11 +70,16 @@ def predict(network: Any, inputs: Sequence[Floats32]) -> Floats:
 
 def load_network(path: Path) -> Any:
     """The network in a .keras file, ready for `predict`."""
-    export = path.with_suffix(EXPORT_SUFFIX)
     try:
+        export = export_path(path)
         return Export(export) if export.exists() and not _has_gpu() else load_keras(path)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise RochelobeError(f"cannot load the network {path.stem} from {path.parent}: {error}") from error
+
+
+def export_path(path: Path) -> Path:
+    """Named for the content of the .keras file, so that a replaced network never runs as its old export."""
+    return path.with_suffix(f".{zlib.crc32(path.read_bytes()):08x}.tflite")
 
 
 def load_keras(path: Path) -> Any:
@@ -105,7 +110,7 @@ def export_network(path: Path) -> None:
     call = tf.function(lambda *inputs: network(pack(inputs)), autograph=False)
     frozen = convert_variables_to_constants_v2(call.get_concrete_function(*shapes))
     converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module())
-    path.with_suffix(EXPORT_SUFFIX).write_bytes(converter.convert())
+    export_path(path).write_bytes(converter.convert())
 
 
 @cache

@@ -42,7 +42,14 @@ def test_every_config_key_is_listed_with_its_default():
     [("Morph", "morphology"), ("CV", "cv"), ("Eclipsing", "eclipsing_cv"), ("Outbursts", "outburst")],
 )
 def test_every_tag_field_is_listed_as_its_schema_describes_it(heading, kind):
-    assert table_under("tags.md", heading) == {f["name"]: f["doc"] for f in own_schema(f"{kind}_tag")["fields"]}
+    described = {field["name"]: field["doc"] for field in own_schema(f"{kind}_tag")["fields"]}
+    listed = table_under("tags.md", "Every kind") | table_under("tags.md", heading)
+    if kind == "outburst":
+        alike = re.findall(
+            r"`(\w+)`", (ROOT / "docs/tags.md").read_text().split("As in a morphology tag")[1].split("|")[0]
+        )
+        listed |= {name: table_under("tags.md", "Morph")[name] for name in alike}
+    assert listed == described
 
 
 def test_every_skip_is_listed():

@@ -3,12 +3,14 @@
 python -m tests.benchmarks.commands
 """
 
+import itertools
 import os
 import subprocess
 import sys
 import time
 from contextlib import closing
 from dataclasses import astuple
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -19,17 +21,20 @@ from rochelobe.broker.archives.offline import Options, classify_files
 from rochelobe.broker.archives.sources import Sources
 from rochelobe.broker.state.store import Store
 from rochelobe.filters.cores import CORES
-from rochelobe.models.morphology.model import load_model
-from rochelobe.models.networks import BATCH_SIZE
+from rochelobe.models.card import SHIPPED_MODELS
+from rochelobe.models.morphology.classify import load_model
+from rochelobe.models.morphology.model import CLASSIFIER_FILE, RANKER_FILE
+from rochelobe.models.networks import load_keras, load_network, predict
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from tests.benchmarks import plain, spectrum_archive
 from tests.benchmarks.services import DATA, Cost, catch_up, compare, measured, memory_mb, running_worker, servers
 from tests.support.alerts import simulated_alerts
-from tests.support.installation import wait_for
+from tests.support.installation import rochelobe, wait_for
 
 TABLE_STARS = 2000
-TIMED_FOLDS = 16_384
+TIMED_FOLDS = 4096
 DR7_FILES = 20_000
+LAST_RELEASE = "bf9e548"
 
 
 def classify_table(folder):
@@ -52,22 +57,22 @@ def classify_table(folder):
 
 
 def networks():
-    """Ours at the batch size that a worker uses, and the paper's at whichever of two suits it best."""
-    model = load_model()
-    ranker, classifier = (_batch_cost(network, BATCH_SIZE) for network in (model.ranker, model.classifier))
-    papers = [_batch_cost(plain.PAPER_NETWORKS["model6"](2), size) for size in (BATCH_SIZE, 512)]
-    paper, both = min(papers, key=lambda cost: cost.cpu_s), Cost(*np.add(astuple(ranker), astuple(classifier)))
+    """Ours as a worker runs them, and the paper's in batches."""
+    folder = SHIPPED_MODELS / "morphology"
+    ranker, classifier = (
+        _cost(load_keras(path), load_network(path)) for path in (folder / RANKER_FILE, folder / CLASSIFIER_FILE)
+    )
+    model6 = plain.PAPER_NETWORKS["model6"](2)
+    paper, both = _cost(model6, model6), Cost(*np.add(astuple(ranker), astuple(classifier)))
     compare("the classifier against the paper's Model 6", classifier, paper, TIMED_FOLDS)
     compare("  with the network that ranks periods, which the paper is given", both, paper, TIMED_FOLDS)
 
 
-def _batch_cost(network, batch_size):
-    from tests.benchmarks.inference import random_inputs
-
-    network.predict_on_batch(inputs := random_inputs(network, batch_size))
+def _cost(keras_model, network):
+    inputs = [np.random.default_rng(0).random((TIMED_FOLDS, *tensor.shape[1:]), "f4") for tensor in keras_model.inputs]
+    predict(network, [array[:1] for array in inputs])
     with measured() as cost:
-        for _ in range(TIMED_FOLDS // batch_size):
-            network.predict_on_batch(inputs)
+        predict(network, inputs)
     return cost
 
 
@@ -119,12 +124,35 @@ def start_up(install, folder):
         print(f"{name}: {cost.wall_s:.1f} s")
 
 
+def against_last_release(folder):
+    """Whole commands, the best of three, with the release's source in the same environment."""
+    root, source = Path(__file__).parents[2], folder / "release"
+    source.mkdir()
+    subprocess.run(
+        ["tar", "x", "-C", source], input=subprocess.check_output(["git", "archive", LAST_RELEASE], cwd=root)
+    )
+    environments = {"ours": os.environ, "release": os.environ | {"PYTHONPATH": str(source / ".ci/typing")}}
+    for name, arguments, repeats in (
+        ("classify on one star", ["classify", folder / "star.csv"], 3),
+        ("explain on one star", ["explain", "--file", folder / "star.csv"], 3),
+        (f"classify on {TABLE_STARS} stars", ["classify", folder / "curves.parquet"], 2),
+    ):
+        costs = {side: [] for side in environments}
+        for _, side in itertools.product(range(repeats), environments):
+            with measured() as cost:
+                rochelobe(*arguments, env=environments[side], cwd=folder, check=True)
+            costs[side].append(cost)
+        ours, release = (min(found, key=lambda cost: cost.cpu_s) for found in costs.values())
+        compare(f"{name} against the last release", ours, release, 1)
+
+
 def main():
     with servers() as (install, _, folder):
         classify_table(folder)
         networks()
         dr7(install, folder)
         start_up(install, folder)
+        against_last_release(folder)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 
 from rochelobe.models.card import SHIPPED_MODELS
 from rochelobe.models.morphology.model import load_model
-from rochelobe.models.networks import BATCH_SIZE, EXPORT_SUFFIX, Export, import_keras, load_keras, predict
+from rochelobe.models.networks import BATCH_SIZE, Export, export_path, import_keras, load_keras, predict
 
 
 def test_the_shipped_networks_answer_alike_on_tensorflow_and_jax(tmp_path):
@@ -25,7 +25,7 @@ def test_the_shipped_networks_answer_alike_on_tensorflow_and_jax(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(SHIPPED_MODELS.glob("*/*.keras")), ids=lambda path: path.stem)
 def test_an_export_answers_as_its_keras_file_does_and_nothing_is_traced_again(path, monkeypatch):
-    network, export = load_keras(path), Export(path.with_suffix(EXPORT_SUFFIX))
+    network, export = load_keras(path), Export(export_path(path))
     monkeypatch.setattr(network, "predict_step", lambda _: pytest.fail("traced again"))  # only a trace calls it
     rng = np.random.default_rng(0)
     for count in (1, BATCH_SIZE, 2 * BATCH_SIZE + 3):

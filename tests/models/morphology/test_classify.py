@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from rochelobe.models.card import CARD_FILE, SHIPPED_MODELS
 from rochelobe.models.morphology.classify import classify_light_curves, gate_and_search, load_model
-from rochelobe.models.networks import BATCH_SIZE
+from rochelobe.models.networks import BATCH_SIZE, export_path
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import MJD_ZERO_JD, LightCurve
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -188,7 +188,8 @@ def test_a_huge_curve_and_a_span_of_centuries():
     [
         (CARD_FILE, b'"features_version": ', b'"features_version": 9', "rochelobe retrain morphology"),
         (CARD_FILE, b'"tag_above"', b'"tag_over"', "lacks the settings tag_above"),
-        ("ranker.tflite", b"TFL3", b"????", "cannot load the network ranker"),
+        (export_path(SHIPPED_MODELS / "morphology/ranker.keras").name, b"TFL3", b"????", "cannot load the network"),
+        ("ranker.keras", b"PK", b"??", "cannot load the network ranker"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused(tmp_path, name, old, new, words):
