@@ -36,7 +36,7 @@ _UNITS_IN_WORDS = {  # the one that is named first holds
         "": r"\b(erg(?!.*hz)|f ?lam|counts|arbitrary|normali)",
     },
 }
-_UNCONVERTED_FLUX = re.compile(r"\b(log|ln\b)|vega|\b(nu|lam(bda)?)\W*f ?(nu|lam)")
+_UNCONVERTED_FLUX = re.compile(r"^log|\b(log|ln)\W*(10|f)|vega|\b(nu|lam(bda)?)\W*f ?(nu|lam)")
 _NOT_A_UNIT = re.compile(
     r"\b(in|units?( of)?|vac(uum)?|air|obs(erved)?|rest|frame|flux|rel(ative)?|arb(itrary)?|a\.u\.|"
     r"(un)?calibrated|normali[sz]ed|scaled|none|dimensionless|data value)(?!\w)\.?|[,$\\]|^-+$|(?<=\be)-(?!\d)"

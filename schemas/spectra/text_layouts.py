@@ -23,7 +23,13 @@ REMARKS_ON_COLUMNS = re.compile(
     r"(?im)^[^\w\n]*(?:units?\b|col(?:umn)?s?(?![a-z])|(?:wav|lam|flux)[\w ]{0,20}?(?: in |[(\[])"
     r"|(?:wav|lam|angstr|[nu]m\b)[^:=\n]*\Z).{0,200}"
 )
-TITLES_OF_TIMES = re.compile(r"(?im)^[^\w\n]*(?:\w{0,2}jd|time|date|phase|t\b)[^:=\n]*(?:\Z|mag|flux)")
+REMARKS_ON_REDUCTION = re.compile(
+    r"(?i)(?:scaled|\bus(?:ing|ed)|calibrated (?!flux|in \S*(?:jy|erg))|corrected|match|see ).*"
+)
+TITLES_OF_TIMES = re.compile(
+    r"(?im)^[^\w\n]*(?:(?:\w{0,2}jd|time|date|phase)[^:=\n]*\Z"
+    r"|(?:\w{0,2}jd|time|date|phase|t\b)(?:[^ \t\n:=]{0,20}[ \t]+){0,2}[^ \t\n:=]{0,20}(?:mag|flux))"
+)
 MIN_SPAN = 1.1  # of wavelengths with no unit. Less is too little to judge, and may be the dates of one even run
 
 
@@ -38,7 +44,7 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     title = table.frame.attrs.get(TITLE, "").strip()
     keywords = {key.upper(): value.partition(" /")[0].strip("'\" \r") for key, value in KEYWORD.findall(title)}
     wavelength, flux, ivar = (_values(table, role) for role in ("wavelength", "flux", "ivar"))
-    remarks = "\n".join(REMARKS_ON_COLUMNS.findall(title))
+    remarks = REMARKS_ON_REDUCTION.sub("", "\n".join(REMARKS_ON_COLUMNS.findall(title)))
     units = {role: _unit(table.heading(role), role, keywords, remarks) for role in UNIT_KEYWORDS}
     if (count := np.unique(wavelength).size) < MIN_PIXELS:
         raise NoSpectrumError(f"{NOT_A_SPECTRUM}: it has only {count} rows of different wavelengths")

@@ -75,8 +75,10 @@ def test_a_unit_as_astropy_writes_it():
             "wave flux",
             "# flux in erg/s/cm2/A, scaled to mag 17|# units: W m-2 nm-1|# date of the log is lost\n#\n# x y",
         ),
+        ("wave flux", "# Flux (scaled to r mag)|# flux calibrated in IRAF on AB mags|# wave in air, as in the log"),
+        ("wave flux", "# T Tauri star|# Time series spectroscopy, flux calibrated\n# x y"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_unit_is_found_wherever_it_is_named(like, headers):
     expected = read(text("{w} 1{n}.5", like + "\n"))
