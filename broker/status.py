@@ -39,7 +39,7 @@ def read_status(config: Config, store: Store) -> dict[str, Any]:
 
 def _backlog(source: Stream) -> tuple[int, int]:
     cluster = Cluster(source.kafka, _KAFKA_TIMEOUT_S)
-    return cluster.backlog(source, cluster.spans(source.matches))
+    return cluster.backlog(cluster.spans(source.matches))
 
 
 def _stored(store: Store) -> dict[str, Any]:

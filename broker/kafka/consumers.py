@@ -86,7 +86,7 @@ class Reader:
         self._in_doubt.update([place for place, span in ours.items() if span.topic_id != positions[place].topic_id])
         if denials := list(self._denials.values()):
             return denials[0]
-        metrics.LAG.labels(self.source.name).set(self.cluster.backlog(self.source, ours)[0])
+        metrics.LAG.labels(self.source.name).set(self.cluster.backlog(ours)[0])
         found = {topic for topic, _ in spans}
         missing = [name for name in self.source.topics if not found or not (name.startswith("^") or name in found)]
         if missing and not self.source.is_ours:
@@ -165,7 +165,7 @@ class Reader:
         if not offsets:
             return set()
         spans = self._patiently(self.cluster.spans, {topic for topic, _ in offsets}.__contains__)
-        commits = self._patiently(self.cluster.committed, self.source, offsets.keys() & spans.keys())
+        commits = self._patiently(self.cluster.committed, offsets.keys() & spans.keys())
         marks, moved = self._patiently(self._marks), set()
         for place in offsets.keys() - spans.keys():
             self._positions.pop(place, None)  # so that it is checked at its next message

@@ -128,7 +128,7 @@ class Recovery:
             cluster, marks = Cluster(source.kafka), self._store.marks()
             spans = cluster.spans(source.matches)
             with observer(source.kafka) as consumer:
-                for place, commit in cluster.committed(source, spans).items():
+                for place, commit in cluster.committed(spans).items():
                     known, span = Position.of(commit), spans[place]
                     start = find_start(source, place, span, marks, known, max(known.offset, span.first))
                     if start.position.offset == known.offset:

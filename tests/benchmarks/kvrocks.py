@@ -106,7 +106,8 @@ def uncached(folder):
 
 def drain(site, workers, alerts):
     """The wall time that the workers take for these alerts, which are sent while they are held."""
-    cluster, source = Cluster(site.config.kafka), site.config.sources[0]
+    source = site.config.sources[0]
+    cluster = Cluster(source.kafka)
     for worker in workers:
         worker.suspend()
     try:

@@ -93,7 +93,7 @@ class Harness(ExitStack):
             """Both Kafka and Redis say that everything has been read."""
             marks, spans = store.marks(), cluster.spans(source.matches)
             names = {place: mark_name(group_of(source), place, span.topic_id) for place, span in spans.items()}
-            return all(marks.get(names[p], 0) == spans[p].end for p in spans) and cluster.backlog(source, spans)[0] == 0
+            return all(marks.get(names[p], 0) == spans[p].end for p in spans) and cluster.backlog(spans)[0] == 0
 
         with closing(patience()(Store, self.site.config)) as store:
             wait_for(lambda: time.sleep(0.2) or patience()(is_done, store) or not worker.process.is_alive(), 240)
