@@ -95,6 +95,8 @@ def _describe_given(signal: Signal, flux: Floats32, frequency: float) -> tuple[n
     dips = signal.dips(frequency + reach * np.arange(-steps, steps + 1) / steps, twinned=False)
     best = int(np.argmax(dips["gain"]))
     held = _described(signal, flux, dips[[steps]], 0.0)
+    if turns < GIVEN_PERIOD_STEP_TURNS:  # no neighbour folds differently, and its fit could only win by luck
+        return held
     moved = _described(signal, flux, dips[[best]], min(1.0, turns * (1 - abs(best - steps) / (steps + 1))))
     gained = len(series) / 2 * np.log(held[0]["variance"][1] / moved[0]["variance"][1])
     return moved if gained > GIVEN_PERIOD_LOG_LIKELIHOOD + np.log1p(2 * turns / GIVEN_PERIOD_COARSEST_TURNS) else held
