@@ -116,14 +116,18 @@ def train(tables: Sequence[Path], out: Path, seed: int, scale: float = 1.0) -> M
     settings = _resolved_settings(scored, tuning) | _coarse_settings(scored)
     for regime, fit in fits.items():
         fit.booster.save_model(booster_path(out, regime))
-    return write_card(out, _card(examples, seed, settings, scored, check))
+    return write_card(out, _card(examples, seed, settings, scored, tuning, check))
 
 
 def _resolved_weights(about: pd.DataFrame) -> Floats:
     """Rare impostors are drawn often to show their variety, and weighted back towards how often they occur."""
     real, synthetic, long_slit = about.origin == "real", about.origin == "synthetic", about.view == "long_slit"
-    factors = [
+    factors: list[tuple["pd.Series[bool]", float | Floats]] = [
         (real, 4.0),
+        (about.is_cv & real, 10.0),  # or the simulated CVs, which are far more, would set the boundary
+        (about.is_cv & (about.origin == "degraded"), np.where(long_slit, 3.0, 2.0)),
+        (about.is_cv & (about.kind != "cv") & ((about.kind != "outburst") | long_slit), 0.7),
+        (~about.is_cv & long_slit, 0.4),
         (about.is_cv & synthetic, 0.5),
         (about.is_cv & long_slit, 6.0),  # follow-up spectra are far more often CVs than a survey's are
         (about.is_cv & (about.kind == "outburst") & ~long_slit, 1.6),
@@ -183,13 +187,25 @@ def _settings(regime: Regime, cvs: Floats, others: Floats, other_weights: Floats
     }
 
 
+def _tagged(counted: pd.DataFrame, scored: pd.DataFrame, tuning: pd.DataFrame) -> pd.DataFrame:
+    """Each fold against thresholds set on the others, so that no object meets one that it helped to set."""
+    tagged = pd.Series(False, counted.index)
+    for fold in range(N_FOLDS):
+        others, mock = scored[scored.fold != fold], tuning[tuning.fold != fold]
+        thresholds = (counted.regime + "_threshold").map(_resolved_settings(others, mock) | _coarse_settings(others))
+        tagged |= (counted.fold == fold) & (counted.score >= thresholds)
+    return counted.assign(tagged=tagged)
+
+
 def _card(
-    examples: Sequence[Example], seed: int, settings: dict[str, float], scored: pd.DataFrame, mock: pd.DataFrame
+    examples: Sequence[Example],
+    seed: int,
+    settings: dict[str, float],
+    scored: pd.DataFrame,
+    tuning: pd.DataFrame,
+    mock: pd.DataFrame,
 ) -> ModelCard:
-    scored, mock = (t.assign(tagged=t.score >= (t.regime + "_threshold").map(settings)) for t in (scored, mock))
-    for fold in range(N_FOLDS):  # a coarse spectrum is not counted against a threshold that it helped to set
-        rows = (scored.regime == "coarse") & (scored.fold == fold)
-        scored.loc[rows, "tagged"] = scored.score[rows] >= _coarse_settings(scored[~rows])["coarse_threshold"]
+    scored, mock = _tagged(scored, scored, tuning), _tagged(mock, scored, tuning)
     made = scored.origin.value_counts()
     return ModelCard(
         kind="cv",
