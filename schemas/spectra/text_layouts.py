@@ -30,7 +30,7 @@ TITLES_OF_TIMES = re.compile(
     r"(?im)^[^\w\n]*(?:(?:\w{0,2}jd|time|date|phase)[^:=\n]*\Z"
     r"|(?:\w{0,2}jd|time|date|phase|t\b)(?:[^ \t\n:=]{0,20}[ \t]+){0,2}[^ \t\n:=]{0,20}(?:mag|flux))"
 )
-MIN_SPAN = 1.1  # of wavelengths with no unit. Less is too little to judge, and may be the dates of one even run
+MIN_SPAN = 1.1  # of wavelengths with no title. Less is too little to judge, and may be the dates of one even run
 
 
 def read_text_spectrum(name: str, data: bytes) -> Spectrum:
@@ -50,11 +50,14 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
         raise NoSpectrumError(f"{NOT_A_SPECTRUM}: it has only {count} rows of different wavelengths")
     if "time" in table and table.frame["time"].nunique() >= MIN_PIXELS:
         raise NoSpectrumError(f"{NOT_A_SPECTRUM}: its rows have different times")
-    is_optical = is_wavelength_grid(wavelength) and np.nanmax(wavelength) > MIN_SPAN * np.nanmin(wavelength)
+    is_named = TITLE not in table.frame.attrs or "wavelength" in roles(re.findall(r"\w+", title[-1000:]))
+    is_optical = is_wavelength_grid(wavelength) and (
+        is_named or np.nanmax(wavelength) > MIN_SPAN * np.nanmin(wavelength)
+    )
     if not units["wavelength"] and (TITLES_OF_TIMES.search(title) or not is_optical):
         raise NoSpectrumError(
-            f"{NOT_A_SPECTRUM}: column 1 does not hold wavelengths in Angstrom, evenly stepped over 10% or more, "
-            "and no unit is stated in its title"
+            f"{NOT_A_SPECTRUM}: column 1 does not hold wavelengths in Angstrom, evenly stepped, "
+            "and titled or spanning 10%; nor is a unit stated"
         )
     own_roles = roles([spelling(heading := table.heading("flux"))])
     if "flux" not in own_roles and (own_roles or NOT_A_FLUX.search(heading)):

@@ -101,6 +101,10 @@ def test_another_column_is_not_taken_for_the_flux(title):
     assert read(text("{w},1,{f}", f"wave,{title},flux\n")).spectrum_id == read(text()).spectrum_id
 
 
+def test_a_short_piece_of_a_spectrum_is_read_if_it_is_titled():
+    assert read(text("65{n:02} {f}", "wavelength flux\n")).flux.size == len(ROWS)
+
+
 def test_logarithms_of_wavelengths_are_converted():
     spectrum = read("loglam,flux\n" + "".join(f"{3.6 + n / 100},1\n" for n in range(12)))
     assert spectrum.wavelength_angstrom[10] == pytest.approx(10**3.7)

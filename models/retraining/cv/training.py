@@ -122,7 +122,7 @@ def train(tables: Sequence[Path], out: Path, seed: int, scale: float = 1.0) -> M
 def _resolved_weights(about: pd.DataFrame) -> Floats:
     """Rare impostors are drawn often to show their variety, and weighted back towards how often they occur."""
     real, synthetic, long_slit = about.origin == "real", about.origin == "synthetic", about.view == "long_slit"
-    factors: list[tuple["pd.Series[bool]", float | Floats]] = [
+    factors: list[tuple[pd.Series[bool], float | Floats]] = [
         (real, 4.0),
         (about.is_cv & real, 10.0),  # or the simulated CVs, which are far more, would set the boundary
         (about.is_cv & (about.origin == "degraded"), np.where(long_slit, 3.0, 2.0)),

@@ -181,3 +181,10 @@ def test_with_equal_weights_the_bound_is_the_exact_poisson_one(n_tagged):
     figures = false_tags(np.arange(1000) < n_tagged, np.ones(1000))
     assert figures["per_million"] == n_tagged * 1000
     assert figures["per_million_at_most"] == pytest.approx(500 * chi2.ppf(0.95, 2 * n_tagged + 2), abs=0.1)
+
+
+def test_an_impostor_does_not_raise_the_threshold_that_it_is_counted_against():
+    rows = pd.DataFrame({"fold": np.arange(100) % 5, "score": 0.0, "is_cv": False, "share": 1.0, "kind": "star"})
+    mock = rows.assign(regime="resolved", origin="degraded", view="fibre_survey", score=np.where(rows.index, 0.0, 3.0))
+    scored = pd.concat([mock.assign(is_cv=True, score=5.0), mock.assign(regime="coarse", is_cv=rows.index > 50)])
+    assert np.flatnonzero(training._tagged(mock, scored, mock).tagged).tolist() == [0]
