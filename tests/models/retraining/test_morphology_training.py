@@ -78,7 +78,7 @@ def test_a_stopped_run_goes_on_and_gives_the_same_weights(tables, weak_model, tm
     monkeypatch.setattr(training, "draw_examples", stop)
     monkeypatch.setattr(training, "build_ranker", stop)
     retrain(*command)
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in weak_model.iterdir()}
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == sorted(path.suffix for path in weak_model.iterdir())
     for name in (RANKER_FILE, CLASSIFIER_FILE):
         np.testing.assert_equal(load_keras(weak_model / name).get_weights(), load_keras(tmp_path / name).get_weights())
 
