@@ -4,8 +4,10 @@ import io
 import os
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISDIR
 from typing import IO
 
 from isal import igzip, isal_zlib
@@ -18,6 +20,7 @@ MAX_COMPRESSION_RATIO = 100  # survey files shrink by 2 to 10 times
 ALWAYS_ALLOWED_BYTES = 32 << 20  # whatever the ratio
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_AT_ONE_GO_BYTES = 1 << 20
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 
 
@@ -26,14 +29,16 @@ class Member:
     """One file. It is cheap to send to another process, which does the reading and inflating."""
 
     name: str
-    content: Path | bytes | UnreadableError
+    content: str | Path | bytes | UnreadableError  # its path, or what it holds
     size_bytes: int = 0  # of the input on disk that it stands for
 
     def read(self) -> bytes:
         if isinstance(self.content, UnreadableError):
             raise self.content
         try:
-            data = self.content.read_bytes() if isinstance(self.content, Path) else self.content
+            if not isinstance(data := self.content, bytes):
+                with io.FileIO(data) as file:
+                    data = file.readall()
             return _gunzip(data) if data.startswith(_GZIP_MAGIC) else data
         except OSError as error:
             raise UnreadableError(str(error.strerror)) from error
@@ -48,23 +53,25 @@ def walk(paths: Iterable[Path]) -> Iterator[Member]:
 def walk_folders(paths: Iterable[Path]) -> Iterator[Member]:
     """Every file under `paths` in order of name, but for hidden ones."""
     for path in paths:
-        yield from _walk_folder(path, frozenset())
+        yield from _walk_folder(str(path), frozenset())
 
 
-def _walk_folder(path: Path, ancestors: frozenset[tuple[int, int]]) -> Iterator[Member]:
+def _walk_folder(path: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[Member]:
+    """In plain strings, since a Path takes as long to make as a file to read."""
     try:
-        status = path.stat()
-        names = sorted(os.listdir(path)) if path.is_dir() else None  # noqa: PTH208 - names sort faster than paths
+        status = os.stat(path)  # noqa: PTH116
+        names = sorted(os.listdir(path)) if S_ISDIR(status.st_mode) else None  # noqa: PTH208
     except OSError as error:
-        yield Member(str(path), UnreadableError(str(error.strerror)))
+        yield Member(path, UnreadableError(str(error.strerror)))
         return
     if names is None:
-        refusal = None if is_tarball(path.name) else too_big(status.st_size, MAX_FILE_BYTES)
-        yield Member(str(path), refusal or path, status.st_size)
+        refusal = None if is_tarball(path) else too_big(status.st_size, MAX_FILE_BYTES)
+        yield Member(path, refusal or path, status.st_size)
     elif (inode := (status.st_dev, status.st_ino)) not in ancestors:  # a link may lead back up
+        prefix, ancestors = str(Path(path, "_"))[:-1], ancestors | {inode}
         for name in names:
             if not name.startswith("."):
-                yield from _walk_folder(path / name, ancestors | {inode})
+                yield from _walk_folder(prefix + name, ancestors)
 
 
 def is_tarball(name: str) -> bool:
@@ -77,7 +84,9 @@ def unpack(member: Member) -> Iterator[Member]:
         yield member
         return
     try:
-        with member.content.open("rb") if isinstance(member.content, Path) else io.BytesIO(member.content) as raw:
+        with (
+            io.BytesIO(member.content) if isinstance(member.content, bytes) else Path(member.content).open("rb") as raw
+        ):
             yield from unpack_file(member.name, raw)
     except OSError as error:
         yield Member(member.name, UnreadableError(str(error.strerror)))
@@ -149,6 +158,11 @@ class Inflating(io.RawIOBase):
 
 
 def _gunzip(data: bytes) -> bytes:
+    with suppress(isal_zlib.error):  # type: ignore[arg-type]  # the stream below names the fault
+        inflater = isal_zlib.decompressobj(16 + isal_zlib.MAX_WBITS)
+        whole = inflater.decompress(data, _AT_ONE_GO_BYTES)
+        if inflater.eof and not inflater.unused_data:
+            return whole
     stream = Inflating(io.BytesIO(data))
     parts: list[bytes] = []
     size_bytes = 0

@@ -40,7 +40,7 @@ def read_file(member: Member) -> Iterator[Message | Spectrum | LightCurve | Unus
     elif data.startswith(container.MAGIC):
         yield from map(Message, container.split_blocks(data))
     elif member.name.endswith(_FINK_VALUE):
-        if not isinstance(member.content, Path):
+        if isinstance(member.content, bytes):
             raise UnreadableError(
                 f"a Fink message needs its {_FINK_KEY} file beside it on disk: unpack or download both"
             )

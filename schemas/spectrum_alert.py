@@ -38,8 +38,8 @@ def _grid_fields(wavelength_angstrom: Floats) -> dict[str, Any]:
     if len(wavelength_angstrom) > 1 and 0 < wavelength_angstrom[0] < wavelength_angstrom[-1] < np.inf:
         first, last = math.log10(wavelength_angstrom[0]), math.log10(wavelength_angstrom[-1])
         start, step = round(first, 12), round((last - first) / (len(wavelength_angstrom) - 1), 15)
-        offset_angstrom = log_grid(start, step, len(wavelength_angstrom)) - wavelength_angstrom
-        if np.abs(offset_angstrom).max() < _GRID_TOLERANCE_ANGSTROM:
+        grid = log_grid(start, step, len(wavelength_angstrom))
+        if grid is wavelength_angstrom or np.abs(grid - wavelength_angstrom).max() < _GRID_TOLERANCE_ANGSTROM:
             return {"loglam_start": start, "loglam_step": step}
     return {"wavelength_angstrom": wavelength_angstrom.astype("<f8").tobytes()}
 

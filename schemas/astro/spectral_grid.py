@@ -61,6 +61,8 @@ LINES_ANGSTROM = {  # in vacuum
 
 
 def log_grid(first_log_wavelength: float, step: float, pixels: int) -> Floats:
+    if (first_log_wavelength, step, pixels) == (FIRST_LOG_WAVELENGTH, LOG_STEP, N_PIXELS):
+        return WAVELENGTH_ANGSTROM  # which is then known at a glance
     return (_log_grid if pixels <= MAX_CACHED_PIXELS else _log_grid.__wrapped__)(first_log_wavelength, step, pixels)
 
 
@@ -83,9 +85,12 @@ def resample(spectrum: Spectrum) -> tuple[Floats, float]:
     Finer spectra are averaged and coarser ones interpolated, but never across a bad pixel or a gap.
     """
     wavelength, flux = spectrum.wavelength_angstrom.ravel(), spectrum.flux.astype(float).ravel()
-    zero = flux == 0
-    padding = zero[1:] & zero[:-1]  # runs of zeros are how many pipelines write missing data
-    flux[1:][padding] = flux[:-1][padding] = flux[np.isinf(flux)] = np.nan
+    if np.count_nonzero(zero := spectrum.flux.ravel() == 0):
+        padding = zero[1:] & zero[:-1]  # runs of zeros are how many pipelines write missing data
+        flux[1:][padding] = flux[:-1][padding] = np.nan
+    flux[np.isinf(spectrum.flux).ravel()] = np.nan
+    if spectrum.wavelength_angstrom is WAVELENGTH_ANGSTROM:
+        return flux, 1.0
     shared = min(flux.size, N_PIXELS)
     if (np.abs(wavelength[:shared] - WAVELENGTH_ANGSTROM[:shared]) < SAME_PIXEL_ANGSTROM).all():
         return np.concatenate([flux[:shared], np.full(N_PIXELS - shared, np.nan)]), 1.0

@@ -9,9 +9,8 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +32,7 @@ MAX_REWRITTEN_UNITS = 100
 IMAGE_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 COLUMN_TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 COLUMN_BITS = dict(zip("XLBAIJEKDCPMQ", (1, 8, 8, 8, 16, 32, 32, 64, 64, 64, 64, 128, 128), strict=True))
-VALUE = re.compile(rb" *= *(?:'((?:[^']|'')*)'|([^/]*))")
+VALUE = re.compile(rb" *= *(?:'([^']*(?:''[^']*)*)'|([^/]*))")
 COLUMN_FORM = re.compile(rf"(\d*)([{''.join(COLUMN_BITS)}])")
 IMPOSSIBLE_COUNT = re.compile(rb"(NAXIS|TFIELDS) *= *\+?0*[1-9]\d{3}", re.IGNORECASE)  # astropy would make room for it
 
@@ -42,8 +41,7 @@ class IrregularError(UnreadableError):
     """Not plain FITS: `rewritten` may make it so."""
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
+class Header(NamedTuple):
     data: bytes
     start: int
     keywords: bytes  # of each card in turn, in upper case
@@ -58,7 +56,7 @@ class Header:
     def number(self, keyword: str) -> float | None:
         """None if the keyword is absent or is not a finite number."""
         try:
-            value = float((self.text(keyword) or "").upper().replace("D", "E"))
+            value = float((self.text(keyword) or "nan").upper().replace("D", "E"))
         except ValueError:
             return None
         return value if math.isfinite(value) else None
@@ -70,8 +68,7 @@ class Header:
         return int(value)
 
 
-@dataclass(frozen=True, slots=True)
-class Hdu:
+class Hdu(NamedTuple):
     header: Header
     bitpix: int
     shape: tuple[int, ...]

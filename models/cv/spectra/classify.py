@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.cv.boosters import read_booster
+from rochelobe.models.cv.boosters import Booster
 from rochelobe.models.cv.spectra.evidence import evidence
 from rochelobe.models.cv.spectra.features import RECIPES, feature_table
 from rochelobe.models.cv.spectra.windows import BALMER, N_USED, Prepared, centre_of, prepare
@@ -19,9 +19,6 @@ from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM, N_PIXELS, resa
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.verdicts import CvVerdict
-
-if TYPE_CHECKING:
-    import lightgbm
 
 Regime = Literal["resolved", "coarse"]
 REGIMES: tuple[Regime, ...] = ("resolved", "coarse")
@@ -41,7 +38,7 @@ class OutdatedModelError(RochelobeError):
 @dataclass(frozen=True, slots=True)
 class CvModel:
     card: ModelCard
-    boosters: dict[Regime, "lightgbm.Booster"]
+    boosters: dict[Regime, Booster]
 
 
 def booster_path(folder: Path, regime: Regime) -> Path:
@@ -67,8 +64,8 @@ def _load(folder: Path, card_json: str) -> CvModel:
         if missing := {f"{regime}_{name}" for name in ("threshold", "slope", "intercept")} - card.settings.keys():
             raise RochelobeError(f"the card in {folder} lacks the settings {', '.join(sorted(missing))}")
         path = booster_path(folder, regime)
-        boosters[regime] = read_booster(path)
-        if boosters[regime].feature_name() != booster_names(names):
+        boosters[regime] = Booster(path)
+        if boosters[regime].feature_names != booster_names(names):
             raise OutdatedModelError(
                 f"{path} was trained on other features than this version measures. "
                 "Train it again, into a new folder: rochelobe retrain cv TABLES --out NEW_FOLDER"
@@ -112,7 +109,7 @@ def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdi
     scores = np.zeros(len(spectra))
     for regime in set(regimes):
         rows = np.array(regimes) == regime
-        scores[rows] = model.boosters[regime].predict(table[rows], raw_score=True, num_threads=1)
+        scores[rows] = model.boosters[regime].scores(table[rows])
     verdicts = []
     measured: tuple[list[str], Floats32] | None = None
     for row, (spectrum, regime, enough) in enumerate(zip(spectra, regimes, judgeable(prepared), strict=True)):
@@ -121,7 +118,7 @@ def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdi
         else:
             fields = {"label": "undecided", "reason": _what_is_missing(spectrum, fluxes[row])}
         if fields["label"] == "cv_candidate":
-            shap = np.asarray(model.boosters[regime].predict(table[[row]], pred_contrib=True, num_threads=1))[0, :-1]
+            shap = model.boosters[regime].contributions(table[[row]])[0]
             measured = measured or (
                 (names, table) if model.card.recipe == "lines" else feature_table(prepared, "lines")
             )
@@ -143,7 +140,7 @@ def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdi
 
 
 def _plain(value: float | None) -> float | None:
-    return float(value) if value is not None and np.isfinite(value) else None
+    return float(value) if value is not None and math.isfinite(value) else None
 
 
 def _judge(score: float, signal_to_noise: float, regime: Regime, settings: dict[str, float]) -> dict[str, Any]:

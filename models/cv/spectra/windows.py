@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from rochelobe.models.cv.spectra.totals import fill_excesses, fill_means, scale_and_sum
 from rochelobe.schemas.arrays import Bools, Floats, Floats32
 from rochelobe.schemas.astro.spectral_grid import pixel_of
 
@@ -26,7 +27,6 @@ N_REGIONS = 14
 SECOND_DIFFERENCE_TO_SIGMA = 1.4826 / np.sqrt(6)
 LEVEL_FLOOR_SIGMAS = 0.3  # keeps ratios to the continuum finite where there is none
 FLUX_LIMIT = 1e4  # times the typical flux
-MIN_WINDOW_COVERAGE = 0.4
 
 BALMER = ("H-alpha", "H-beta", "H-gamma", "H-delta")
 HELIUM = ("He I 4471", "He I 5876", "He I 6678", "He II 4686")
@@ -45,27 +45,17 @@ class Prepared:
     signal_to_noise: Floats32
     grain: Floats32  # one column a scale: noise there over noise between pixels, which tells the resolution
 
-    def means(self, *edges: Array) -> tuple[Floats, Floats]:
-        """The mean between each edge and the next, along the first axis, and its good pixels; NaN if most are bad."""
-        stacked = np.array(edges)
-        inside = stacked.clip(0, N_USED)
-        sums, counts = self.sums.take(inside, axis=1), self.counts.take(inside, axis=1)
-        count = (counts[:, 1:] - counts[:, :-1]).astype(float)
-        count[count < MIN_WINDOW_COVERAGE * (stacked[1:] - stacked[:-1])] = np.nan
-        return ((sums[:, 1:] - sums[:, :-1]) / count).swapaxes(0, 1), count.swapaxes(0, 1)
-
     def mean(self, start: Array, stop: Array) -> Floats:
-        only: Floats = self.means(start, stop)[0][0]
-        return only
+        """Of each window's good pixels; NaN if most are bad."""
+        means = np.empty((len(self.flux), start.size))
+        fill_means(self.sums, self.counts, start.flatten(), stop.flatten(), means)
+        return means.reshape(-1, *start.shape)
 
     def excess(self, centre: Array, half_width: Array) -> tuple[Floats, Floats]:
         """How far each window stands above its flanks: as a share of the continuum, and in sigmas."""
-        flank = half_width + 4
-        start, stop = centre - half_width, centre + half_width + 1
-        (left, middle, right), (n_left, n_middle, n_right) = self.means(start - flank, start, stop, stop + flank)
-        excess = middle - (np.fmin(left, right) + np.fmax(left, right)) / 2
-        error = self.sigma.take(centre // BLOCK, axis=1) * np.sqrt(1 / n_middle + 0.5 / np.fmin(n_left, n_right))
-        return excess / self.level.take(centre // BLOCK, axis=1), excess / error
+        windows, found = np.array([centre, half_width, centre // BLOCK]), np.empty((2, len(self.flux), centre.size))
+        fill_excesses(self.sums, self.counts, self.level, self.sigma, windows, found)
+        return found[0], found[1]
 
 
 def median(values: Array) -> Array:
@@ -87,25 +77,17 @@ def centre_of(wavelength_angstrom: float) -> int:
 @np.errstate(all="ignore")
 def prepare(resampled: Floats, coarse: Bools) -> Prepared:
     """`coarse` marks the rows that were interpolated from samples far apart."""
-    used = resampled[:, USED]
-    typical = median(np.abs(used[:, ::7]))
-    flux = np.divide(used, typical[:, None], out=np.empty(used.shape, np.float32))
-    flux.clip(-FLUX_LIMIT, FLUX_LIMIT, out=flux)
-    sums, counts = _running_totals(flux)
+    typical = median(np.abs(resampled[:, USED][:, ::7]))
+    flux = np.empty((len(resampled), N_USED), np.float32)
+    sums, counts = (np.empty((len(flux), N_USED + 1), kind) for kind in (np.float64, np.int16))
+    scale_and_sum(
+        np.ascontiguousarray(resampled, float), FIRST_PIXEL, typical.astype(float), FLUX_LIMIT, flux, sums, counts
+    )
     blocks = median(flux.reshape(len(flux), -1, BLOCK))
     continuum = _running_median(blocks, CONTINUUM_BLOCKS)
     sigma, grain = _noise(flux, sums, counts, coarse)
     level = np.maximum(continuum, LEVEL_FLOOR_SIGMAS * sigma)
     return Prepared(flux, sums, counts, blocks, level, sigma, median(continuum / sigma), grain)
-
-
-def _running_totals(flux: Floats32) -> tuple[Floats, Array]:
-    """Worked in place, since fresh arrays of this size cost more than the arithmetic."""
-    good = ~np.isnan(flux)
-    sums, counts = np.zeros((len(flux), N_USED + 1)), np.zeros((len(flux), N_USED + 1), np.int16)
-    np.copyto(sums[:, 1:], flux, where=good)
-    counts[:, 1:] = good
-    return sums.cumsum(axis=1, out=sums), counts.cumsum(axis=1, dtype=np.int16, out=counts)
 
 
 def _running_median(values: Array, width: int) -> Array:

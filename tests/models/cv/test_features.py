@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from rochelobe.models.cv.spectra.features import feature_table, line_features
-from rochelobe.models.cv.spectra.windows import median, prepare
+from rochelobe.models.cv.spectra.windows import BLOCK, FIRST_PIXEL, median, prepare
 from rochelobe.schemas.astro.spectral_grid import WAVELENGTH_ANGSTROM as GRID
 
 
@@ -75,3 +75,19 @@ def test_the_papers_input_is_3473_standardised_fluxes_from_4000_to_8900():
     names, table = feature_table(prepared(7 + noise(2)), "paper")
     assert (len(names), names[0], names[-1]) == (3473, "flux: 4000.4", "flux: 8898.2")
     assert (table.mean(), table.std()) == pytest.approx((0, 1), abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty")
+@given(st.integers(0, 3583), st.integers(1, 70), st.integers(-150, 150), st.integers(0, 150))
+def test_a_windows_excess_is_as_plain_numpy_has_it(centre, half, gap_offset, gap_pixels):
+    flux = 1 + noise(0.1)
+    flux[max(FIRST_PIXEL + centre + gap_offset, 0) :][:gap_pixels] = np.nan
+    spectra = prepared(flux)
+    padded, edges = np.pad(spectra.flux[0].astype(float), 150, constant_values=np.nan), [-2 * half - 4, -half, half + 1]
+    parts = np.split(padded[: 150 + centre + 2 * half + 5], 150 + centre + np.array(edges))[1:]
+    counts = np.array([n if (n := np.isfinite(part).sum()) >= 0.4 * len(part) else np.nan for part in parts])
+    left, middle, right = np.array([*map(np.nansum, parts)]) / counts
+    excess = middle - np.nanmean([left, right])
+    error = spectra.sigma[0, centre // BLOCK] * np.sqrt(1 / counts[1] + 0.5 / np.fmin(counts[0], counts[2]))
+    found = np.ravel(spectra.excess(np.array([centre]), np.array([half])))
+    np.testing.assert_allclose(found, [excess / spectra.level[0, centre // BLOCK], excess / error], atol=1e-9)

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import lightgbm
+import numpy as np
+import pytest
+
+from rochelobe.models.card import SHIPPED_MODELS
+from rochelobe.models.cv.boosters import Booster
+from rochelobe.schemas.errors import RochelobeError
+
+PATH = SHIPPED_MODELS / "cv/coarse.txt"
+
+
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_it_answers_as_lightgbms_own_package(kind):
+    ours, theirs, rng = Booster(PATH), lightgbm.Booster(model_file=PATH), np.random.default_rng(0)
+    table = np.asfortranarray(rng.normal(size=(40, theirs.num_feature())), kind)
+    table[rng.random(table.shape) < 0.1] = np.nan
+    assert ours.feature_names == theirs.feature_name()
+    np.testing.assert_array_equal(ours.scores(table), theirs.predict(table, raw_score=True))
+    np.testing.assert_array_equal(ours.contributions(table[:2]), theirs.predict(table[:2], pred_contrib=True)[:, :-1])
+    with pytest.raises(ValueError, match="number of features"):
+        ours.scores(table[:, 1:])
+
+
+def test_a_model_of_several_classes_is_refused(tmp_path):
+    rows = lightgbm.Dataset(np.random.default_rng(0).random((90, 2)), np.arange(90) % 3)
+    lightgbm.train({"objective": "multiclass", "num_class": 3, "verbose": -1}, rows, 1).save_model(tmp_path / "3.txt")
+    with pytest.raises(RochelobeError, match="it has 3 outputs"):
+        Booster(tmp_path / "3.txt")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_it_leaves_no_thread_to_hang_a_fork_and_imports_little():
+    script = f"""
+import os, pathlib, sys, numpy
+from rochelobe.models.cv.boosters import Booster
+os.environ["OMP_NUM_THREADS"], before = "4", len(os.listdir("/proc/self/task"))
+booster = Booster(pathlib.Path({str(PATH)!r}))
+booster.scores(numpy.ones((99, len(booster.feature_names))))
+print(len(os.listdir("/proc/self/task")) - before, {{"sklearn", "pandas"}} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0 set()\n"
