@@ -1,13 +1,14 @@
 """The worker's verdicts on files, with no services."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from more_itertools import chunked
+from more_itertools import chunked, peekable
 
-from rochelobe.broker.archives.parallel import map_chunks
+from rochelobe.broker.archives.parallel import map_batches_forked, map_chunks
 from rochelobe.broker.archives.sources import Sources
 from rochelobe.broker.progress import progress_bar
 from rochelobe.filters.cores import CORES
@@ -24,6 +25,7 @@ from rochelobe.schemas.tables.joining import joined_curves
 from rochelobe.schemas.verdicts import CvVerdict, MorphologyVerdict, Unusable
 
 _CURVES_PER_BATCH = 1024
+_MIN_STARS_TO_FORK = 64
 _ALERTS_PER_BATCH = 256
 
 Refuse = Callable[[str, str], None]
@@ -66,9 +68,8 @@ class _Stars:
         self.parts += found.curves
         self.skipped |= found.skipped
 
-    def curves(self) -> Iterator[LightCurve]:
-        yield from joined_curves(self.parts)
-        yield from map(light_curve, self.histories.values())
+    def whole(self) -> list[LightCurve | History]:
+        return [*joined_curves(self.parts), *self.histories.values()]
 
     def dropped(self) -> Iterator[MorphologyVerdict]:
         for (survey, object_id), reason in self.skipped.items():
@@ -82,12 +83,13 @@ def classify_files(sources: Sources, options: Options, refuse: Refuse) -> Iterat
     for found in _read(sources, partial(_classify_chunk, options), options.jobs, refuse):
         stars.add(found)
         yield from (v for v in found.verdicts if not isinstance(v, CvVerdict) or sources.wants(v.spectrum_id))
-    with progress_bar("Searching for periods", lambda: len(stars.parts) + len(stars.histories)) as advance:
-        for batch in chunked(stars.curves(), _CURVES_PER_BATCH):
-            yield from classify_light_curves(
-                batch, options.morphology_model, options.jobs, options.period_range_days, options.outburst_model
-            )
-            advance(len(batch))
+    whole = stars.whole()
+    batches = peekable(_classify_stars(options, whole))
+    batches.peek(None)  # it forks before the bar starts a thread
+    with progress_bar("Searching for periods", lambda: len(whole)) as advance:
+        for verdicts in batches:
+            yield from verdicts
+            advance(len(verdicts))
     yield from stars.dropped()
 
 
@@ -99,8 +101,34 @@ def read_objects(
     for found in _read(sources, partial(_read_chunk, options), options.jobs, refuse):
         stars.add(found)
         yield from (*found.spectra, *found.verdicts)
-    yield from stars.curves()
+    yield from map(_curve_of, stars.whole())
     yield from stars.dropped()
+
+
+def _classify_stars(options: Options, stars: Sequence[LightCurve | History]) -> Iterator[list[MorphologyVerdict]]:
+    """Threads share only the searches, as the rest of a verdict holds the interpreter's lock. Processes share all."""
+    if options.jobs > 1 and len(stars) >= _MIN_STARS_TO_FORK and _ready_to_fork(options):
+        return map_batches_forked(partial(_classify_batch, replace(options, jobs=1)), stars, options.jobs)
+    return map(partial(_classify_batch, options), chunked(stars, _CURVES_PER_BATCH))
+
+
+def _ready_to_fork(options: Options) -> bool:
+    """Loads the model, once for all. TensorFlow, which runs it on a GPU, does not survive a fork; nor does macOS."""
+    from rochelobe.models.morphology.classify import load_model
+
+    load_model(options.morphology_model)
+    return sys.platform == "linux" and "keras" not in sys.modules
+
+
+def _classify_batch(options: Options, stars: Sequence[LightCurve | History]) -> list[MorphologyVerdict]:
+    curves = list(map(_curve_of, stars))
+    return classify_light_curves(
+        curves, options.morphology_model, options.jobs, options.period_range_days, options.outburst_model
+    )
+
+
+def _curve_of(star: LightCurve | History) -> LightCurve:
+    return light_curve(star) if isinstance(star, History) else star
 
 
 def _read(

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 import typer
@@ -44,6 +45,8 @@ app.add_typer(retrain, name="retrain")
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and its idle threads spin
+    gc.set_threshold(50_000)  # at the default of 700, a tenth of the time to import goes on finding no garbage
     atexit.register(gc.freeze)  # or a second goes on collecting TensorFlow's objects on the way out
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

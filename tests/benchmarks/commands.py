@@ -20,28 +20,24 @@ import psutil
 from rochelobe.broker.archives.offline import Options, classify_files
 from rochelobe.broker.archives.sources import Sources
 from rochelobe.broker.state.store import Store
-from rochelobe.filters.cores import CORES
 from rochelobe.models.card import SHIPPED_MODELS
 from rochelobe.models.morphology.classify import load_model
 from rochelobe.models.morphology.model import CLASSIFIER_FILE, RANKER_FILE
 from rochelobe.models.networks import load_keras, load_network, predict
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from tests.benchmarks import plain, spectrum_archive
+from tests.benchmarks.cores import TABLE_STARS, real_table
 from tests.benchmarks.services import DATA, Cost, catch_up, compare, measured, memory_mb, running_worker, servers
 from tests.support.alerts import simulated_alerts
 from tests.support.installation import rochelobe, wait_for
 
-TABLE_STARS = 2000
 TIMED_FOLDS = 4096
 DR7_FILES = 20_000
 LAST_RELEASE = "bf9e548"
 
 
 def classify_table(folder):
-    """Whole real curves of every survey in the training split."""
-    stars = pd.read_parquet(DATA / "lightcurves/objects.parquet").query("split == 'train'")
-    wanted = [("object_id", "in", list(stars.object_id.sample(TABLE_STARS, random_state=0)))]
-    table = pd.read_parquet(DATA / "lightcurves/photometry.parquet", filters=wanted).fillna({"mag_err": 0.03})
+    table = real_table()
     table.to_parquet(folder / "curves.parquet")
     curves = [rows.sort_values("mjd") for _, rows in table.groupby("object_id", observed=True) if len(rows) > 2]
     arrays = [[rows[name].to_numpy(float) for name in ("mjd", "mag", "mag_err")] for rows in curves]
@@ -49,11 +45,9 @@ def classify_table(folder):
         for curve in arrays:
             plain.periodogram(*curve)
     load_model()
-    for jobs in (1, CORES):
-        with measured() as ours:
-            verdicts = list(classify_files(Sources([str(folder / "curves.parquet")]), Options(jobs=jobs), print))
-        compare(f"classify --jobs {jobs} on a table against the periodograms alone", ours, baseline, len(verdicts))
-        print(f"  it kept {ours.cpu_s / ours.wall_s:.1f} of {CORES} cores busy")
+    with measured() as ours:
+        verdicts = list(classify_files(Sources([str(folder / "curves.parquet")]), Options(jobs=1), print))
+    compare("classify --jobs 1 on a table against the periodograms alone", ours, baseline, len(verdicts))
 
 
 def networks():
