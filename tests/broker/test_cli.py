@@ -44,7 +44,7 @@ def test_help_imports_nothing_heavy():
 
 def test_classifying_spectra_never_imports_tensorflow(tmp_path):
     (tmp_path / "cv.avro").write_bytes(encode_spectrum(simulated_spectrum("cv")))
-    assert {"lightgbm", "tensorflow", "keras"} & modules_after("classify", tmp_path) == {"lightgbm"}
+    assert not {"sklearn", "pandas", "tensorflow", "keras"} & modules_after("classify", tmp_path)
 
 
 def test_alerts_and_their_table_get_the_verdicts_of_the_worker(tmp_path, site):
