@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -39,10 +39,12 @@ def decode(value: bytes, key: bytes | None, schema_by_id: SchemaById) -> Iterato
         raise UnreadableError("the message is empty")
     if len(value) > MAX_MESSAGE_BYTES:
         raise UnreadableError(f"the message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
-    if _JSON_OBJECT.match(value) and not is_schema(key):
+    if value.startswith(container.MAGIC):
+        yield from _read_avro(container.read_blocks(value))
+    elif _JSON_OBJECT.match(value) and not is_schema(key):
         yield _read_json(value)
     else:
-        yield from _read_avro(_blocks(value, key or b"", schema_by_id))
+        yield from _read_avro([_bare_record(value, key or b"", schema_by_id)])
 
 
 def is_schema(key: bytes | None) -> bool:
@@ -50,7 +52,7 @@ def is_schema(key: bytes | None) -> bool:
     return b'"fields"' in (key or b"")
 
 
-def _read_avro(blocks: Iterator[Block]) -> Iterator[Alert | Spectrum]:
+def _read_avro(blocks: Iterable[Block]) -> Iterator[Alert | Spectrum]:
     refusal = None
     n_records = n_rows = n_pixels = 0
     for block in blocks:
@@ -79,18 +81,15 @@ def _read_avro(blocks: Iterator[Block]) -> Iterator[Alert | Spectrum]:
         raise refusal
 
 
-def _blocks(value: bytes, key: bytes, schema_by_id: SchemaById) -> Iterator[Block]:
-    if value.startswith(container.MAGIC):
-        yield from container.read_blocks(value)
-    elif is_schema(key):  # before Rubin's test, since a Fink value may begin with a zero byte too
-        yield Block(key, 1, value)
-    elif value[0] == 0 and len(value) > _REGISTRY_PREFIX_BYTES and value[1] < 0x80:  # an id is a positive int32
+def _bare_record(value: bytes, key: bytes, schema_by_id: SchemaById) -> Block:
+    if is_schema(key):  # before Rubin's test, since a Fink value may begin with a zero byte too
+        return Block(key, 1, value)
+    if value[0] == 0 and len(value) > _REGISTRY_PREFIX_BYTES and value[1] < 0x80:  # an id is a positive int32
         schema = schema_by_id(int.from_bytes(value[1:_REGISTRY_PREFIX_BYTES]))
-        yield Block(schema, 1, value[_REGISTRY_PREFIX_BYTES:])
-    else:
-        raise UnreadableError(
-            "not an alert: it is no Avro container or JSON object, and has no schema id in front or schema in its key"
-        )
+        return Block(schema, 1, memoryview(value)[_REGISTRY_PREFIX_BYTES:])
+    raise UnreadableError(
+        "not an alert: it is no Avro container or JSON object, and has no schema id in front or schema in its key"
+    )
 
 
 def _read_json(value: bytes) -> Alert:

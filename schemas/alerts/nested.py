@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from rochelobe.schemas.arrays import Floats
-from rochelobe.schemas.avro.projection import MAX_ROWS, Record, Wanted, text_code
+from rochelobe.schemas.avro.projection import Record, Wanted, text_code
+from rochelobe.schemas.avro.walk import MAX_ROWS
 from rochelobe.schemas.errors import UnreadableError
 
 _MAX_BRACKETS = 4 * MAX_ROWS

@@ -21,37 +21,28 @@ ALWAYS_ALLOWED_BYTES = 256 << 10
 
 _SYNC_BYTES = 16
 _META = fastavro.parse_schema({"type": "map", "values": "bytes"})
-_BLOCK = fastavro.parse_schema(
-    {
-        "type": "record",
-        "name": "block",
-        "fields": [
-            {"name": "count", "type": "long"},
-            {"name": "data", "type": "bytes"},
-            {"name": "sync", "type": {"type": "fixed", "name": "sync", "size": _SYNC_BYTES}},
-        ],
-    }
-)
+_MAX_LONG_BITS = 70
+_CUT_SHORT = "the Avro container is truncated, or claims a length beyond its end"
 _SNAPPY_CHECKSUM_BYTES = _LZ4_SIZE_BYTES = 4
 _MAX_REMEMBERED_BYTES = 1 << 20
 
 _recent_headers: deque[tuple[bytes, dict[str, bytes]]] = deque(maxlen=8)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Block:
     schema: bytes
     count: int
-    records: bytes
+    records: bytes | memoryview
 
 
 def read_blocks(container: bytes) -> Iterator[Block]:
     """The blocks of one message, inflated."""
     allowed_bytes = min(max(MAX_INFLATION * len(container), ALWAYS_ALLOWED_BYTES), MAX_INFLATED_BYTES)
-    for meta, block, _ in _raw_blocks(container):
-        records = _inflate(block["data"], meta.get("avro.codec", b"null"), allowed_bytes)
+    for meta, count, data, _ in _raw_blocks(container):
+        records = _inflate(data, meta.get("avro.codec", b"null"), allowed_bytes)
         allowed_bytes -= len(records)
-        yield Block(meta.get("avro.schema", b""), block["count"], records)
+        yield Block(meta.get("avro.schema", b""), count, records)
 
 
 def split_blocks(container: bytes) -> Iterator[bytes]:
@@ -59,7 +50,7 @@ def split_blocks(container: bytes) -> Iterator[bytes]:
     header, start, end = b"", 0, 0
     fault = None
     try:
-        for _, _, span in _raw_blocks(container):
+        for *_, span in _raw_blocks(container):
             header, start, end = header or container[: span.start], start or span.start, span.stop
             if end - start >= len(header):
                 yield header + container[start:end]
@@ -72,41 +63,53 @@ def split_blocks(container: bytes) -> Iterator[bytes]:
         raise fault
 
 
-def _raw_blocks(container: bytes) -> Iterator[tuple[dict[str, bytes], dict[str, Any], slice]]:
-    stream = io.BytesIO(container)
-    meta = _read_meta(container, stream)
-    if len(sync := stream.read(_SYNC_BYTES)) < _SYNC_BYTES:
+def _raw_blocks(container: bytes) -> Iterator[tuple[dict[str, bytes], int, memoryview, slice]]:
+    """For each the metadata, the number of records, their bytes, and its own place."""
+    meta, start = _read_meta(container)
+    sync, start = container[start : start + _SYNC_BYTES], start + _SYNC_BYTES
+    if start > len(container):
         raise UnreadableError("the Avro container is truncated")
-    if stream.tell() == len(container):
+    if start == len(container):
         raise UnreadableError("the Avro container holds no records")
-    while (start := stream.tell()) < len(container):
-        block = _read(stream, _BLOCK)
-        if block["sync"] != sync or block["count"] < 0:
+    while start < len(container):
+        count, at = _read_long(container, start)
+        size, at = _read_long(container, at)
+        if size < 0 or (end := at + size + _SYNC_BYTES) > len(container):
+            raise UnreadableError(_CUT_SHORT)
+        if container[at + size : end] != sync or count < 0:
             raise UnreadableError("the Avro container is garbled: a block does not end in its marker")
-        yield meta, block, slice(start, stream.tell())
+        yield meta, count, memoryview(container)[at : at + size], slice(start, end)
+        start = end
 
 
-def _read_meta(container: bytes, stream: io.BytesIO) -> dict[str, bytes]:
-    """A stream repeats its schema in every message. Comparing those 25 kB costs far less than hashing them."""
+def _read_meta(container: bytes) -> tuple[dict[str, bytes], int]:
+    """With where it ends. A stream repeats its schema in every message, and comparing costs far less than hashing."""
     for header, meta in tuple(_recent_headers):
         if container.startswith(header):
-            stream.seek(len(header))
-            return meta
+            return meta, len(header)
+    stream = io.BytesIO(container)
     stream.seek(len(MAGIC))
-    read: dict[str, bytes] = _read(stream, _META)
+    try:
+        read: Any = fastavro.schemaless_reader(stream, _META)
+    except (EOFError, ValueError, OverflowError, IndexError) as error:
+        raise UnreadableError(_CUT_SHORT) from error
     if stream.tell() < _MAX_REMEMBERED_BYTES:
         _recent_headers.appendleft((container[: stream.tell()], read))
-    return read
+    return read, stream.tell()
 
 
-def _read(stream: io.BytesIO, schema: Any) -> Any:
-    try:
-        return fastavro.schemaless_reader(stream, schema)
-    except (EOFError, ValueError, OverflowError, IndexError) as error:
-        raise UnreadableError("the Avro container is truncated, or claims a length beyond its end") from error
+def _read_long(container: bytes, at: int) -> tuple[int, int]:
+    """A zigzag varint, and where it ends."""
+    bits = shift = 0
+    while at < len(container) and shift < _MAX_LONG_BITS:
+        bits |= (container[at] & 0x7F) << shift
+        at, shift = at + 1, shift + 7
+        if container[at - 1] < 0x80:
+            return bits >> 1 ^ -(bits & 1), at
+    raise UnreadableError(_CUT_SHORT)
 
 
-def _inflate(data: bytes, codec: bytes, allowed_bytes: int) -> bytes:
+def _inflate(data: memoryview, codec: bytes, allowed_bytes: int) -> bytes | memoryview:
     if codec not in _CODECS:
         raise UnreadableError(f"the Avro codec {codec[:40]!r} is none of {b', '.join(_CODECS).decode()}")
     try:
@@ -117,7 +120,7 @@ def _inflate(data: bytes, codec: bytes, allowed_bytes: int) -> bytes:
     return records
 
 
-def _unsnap(data: bytes, most_bytes: int) -> bytes:
+def _unsnap(data: memoryview, most_bytes: int) -> bytes:
     packed, checksum = data[:-_SNAPPY_CHECKSUM_BYTES], data[-_SNAPPY_CHECKSUM_BYTES:]
     _check_size(cramjam.snappy.decompress_raw_len(packed), most_bytes)
     records = bytes(cramjam.snappy.decompress_raw(packed))
@@ -126,20 +129,20 @@ def _unsnap(data: bytes, most_bytes: int) -> bytes:
     return records
 
 
-def _unzstd(data: bytes, most_bytes: int) -> bytes:
+def _unzstd(data: memoryview, most_bytes: int) -> bytes:
     import pyarrow as pa  # slow to import, and this codec is rare
 
     with pa.CompressedInputStream(pa.BufferReader(data), "zstd") as stream:
         return bytes(stream.read(most_bytes))
 
 
-def _unlz4(data: bytes, most_bytes: int) -> bytes:
+def _unlz4(data: memoryview, most_bytes: int) -> bytes:
     _check_size(int.from_bytes(data[:_LZ4_SIZE_BYTES], "little"), most_bytes)
     return bytes(cramjam.lz4.decompress_block(data))
 
 
 # Each inflates no more than the given number of bytes.
-_CODECS: dict[bytes, Callable[[bytes, int], bytes]] = {
+_CODECS: dict[bytes, Callable[[memoryview, int], bytes | memoryview]] = {
     b"null": lambda data, _: data,
     b"deflate": lambda data, most: zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, most),
     b"snappy": _unsnap,
