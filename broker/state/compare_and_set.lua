@@ -1,20 +1,25 @@
--- Write fields of a hash, but only if its guard field still has the content that the caller read.
--- ARGV: guard field, SHA-1 of that content, seconds to live (0: for ever), then field, value, ...
-local key, seconds = KEYS[1], tonumber(ARGV[3])
-local old = redis.call('HGET', key, ARGV[1]) or ''
-if redis.sha1hex(old) ~= ARGV[2] then
-  return 0
+-- Write fields of each hash, but only if its guard field still has the content that the caller read. Returns the
+-- numbers of the keys that were refused. ARGV: the guard field, and 1 if a full Redis should take these writes; then for
+-- each key the SHA-1 of that content (empty if none), seconds to live (0: for ever), a count, and that many of field,
+-- value, ...
+local guard, at, refused = ARGV[1], 3, {}
+if ARGV[2] == '1' then
+  redis.call('HDEL', KEYS[1], 'nothing') -- a full Redis lets a script go on that has begun with a deletion
 end
-local is_permanent = redis.call('TTL', key) == -1
--- A full Redis lets a script go on that has begun with a deletion. Only a history's growth need wait for room.
-if (ARGV[1] ~= 'history' or #ARGV[5] <= #old) and redis.call('HEXISTS', key, 'history') == 1 then
-  redis.call('HDEL', key, 'nothing')
+for number, key in ipairs(KEYS) do
+  local seconds, last, ttl = ARGV[at + 1], at + 2 + tonumber(ARGV[at + 2]), redis.call('TTL', key)
+  local old, is_permanent = ttl ~= -2 and redis.call('HGET', key, guard) or '', ttl == -1
+  if (old == '' and '' or redis.sha1hex(old)) ~= ARGV[at] then
+    refused[#refused + 1] = number
+  else
+    if seconds == '0' and not is_permanent then
+      redis.call('PERSIST', key)
+    end
+    redis.call('HSET', key, unpack(ARGV, at + 3, last))
+    if seconds ~= '0' and not is_permanent then
+      redis.call('EXPIRE', key, seconds)
+    end
+  end
+  at = last + 1
 end
-if seconds == 0 and not is_permanent then
-  redis.call('PERSIST', key)
-end
-redis.call('HSET', key, unpack(ARGV, 4))
-if seconds > 0 and not is_permanent then
-  redis.call('EXPIRE', key, seconds)
-end
-return 1
+return refused

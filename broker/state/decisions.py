@@ -2,6 +2,7 @@
 
 import json
 import math
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -26,8 +27,10 @@ _CLOCKS_DIFFER_S = 1000  # a tag's times are barycentric
 _Judged = MorphologyVerdict | OutburstVerdict
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Decision:
+    """Never changed in place. It is not frozen only because that would double the cost of reading one."""
+
     # As last published:
     revision: int = 0
     label: str | None = None
@@ -63,7 +66,7 @@ class Decision:
     def from_bytes(cls, data: bytes | None) -> "Decision":
         if data is None:
             return _NONE
-        version, *values = json.loads(data)
+        version, *values = json.loads(data.decode())
         if version > FORMAT_VERSION:
             raise RochelobeError(f"Redis holds a decision of format {version}, from a newer release: upgrade")
         return cls(*values)
@@ -75,6 +78,8 @@ _NONE = Decision()
 def epochs_until_search(history: History, decision: Decision, growth: float) -> int:
     """A search is due, at zero or less, once the history has taken in a share `growth` of new epochs."""
     growth = min(growth, WAITING_GROWTH) if decision.is_waiting else growth
+    if not decision.searched_epochs and not decision.revision:
+        return 1 - len(history.epochs)
     times_s = history.epochs["time_s"]
     if decision.is_unsearched:
         needed = int(growth * decision.searched_epochs) + 1
@@ -82,8 +87,8 @@ def epochs_until_search(history: History, decision: Decision, growth: float) -> 
         longer = len(times_s) - decision.searched_epochs if has_caught_up(history, decision) else 0
         return min(needed - longer, min(needed, FRESH_EPOCHS) - later)
     # A history at its cap stops growing, but epochs outside the searched time take the place of those within it.
-    within = int(np.count_nonzero((times_s >= decision.searched_from_s) & (times_s <= decision.searched_until_s)))
-    old = min(within, decision.searched_epochs)
+    within = bisect_right(times_s, decision.searched_until_s) - bisect_left(times_s, decision.searched_from_s)
+    old = min(max(within, 0), decision.searched_epochs)
     return int(growth * old) + 1 - (len(times_s) - old)
 
 

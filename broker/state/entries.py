@@ -36,6 +36,14 @@ class Entry:
     key: Key
     fields: dict[bytes, bytes]
 
+    def changed(self, change: "Change") -> "Entry":
+        """What has been parsed, and stays the same, is not parsed again."""
+        entry = Entry(self.key, self.fields | change)
+        for name, field in (("history", HISTORY), ("decision", DECISION)):
+            if field not in change and name in vars(self):
+                vars(entry)[name] = vars(self)[name]
+        return entry
+
     @cached_property
     def history(self) -> History | None:
         data = self.fields.get(HISTORY)

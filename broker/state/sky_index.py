@@ -55,7 +55,7 @@ class SkyIndex:
         for star, change in changed:
             until_s = int(star.fields.get(INDEXED_UNTIL, DECISION in star.fields))
             if 0 < until_s < now_s + self._expiry_days * DAY_S:
-                star = Entry(star.key, star.fields | change)
+                star = star.changed(change)
                 lapsing += [star] if until_s < now_s + (star.lifetime_s(self._expiry_days) or math.inf) else []
         return self.place(lapsing)
 

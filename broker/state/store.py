@@ -10,13 +10,14 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from importlib.resources import files
 from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 import redis
+from more_itertools import chunked
 from redis.backoff import NoBackoff
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.exceptions import RedisClusterException
@@ -27,7 +28,7 @@ from rochelobe.broker.config import Config, RedisSettings
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import OutageError, Patiently, at_once
 from rochelobe.broker.state.durability import Info, durability_fault, is_kvrocks, share_used
-from rochelobe.broker.state.entries import KIND_STORED_AS, Change, Entry, Key, pending_fields
+from rochelobe.broker.state.entries import HISTORY, KIND_STORED_AS, Change, Entry, Key, pending_fields
 from rochelobe.schemas.errors import RochelobeError
 
 TIMEOUT_S = 30
@@ -39,9 +40,11 @@ _COMPARE_AND_SET, _WITNESS, _LEASE = (
 )
 _COUNT = "redis.call('HDEL', KEYS[1], 'nothing') redis.call('HINCRBY', KEYS[1], ARGV[1], ARGV[2])"  # also when full
 _CLUSTER_LEDGERS = 64  # evenly spread over the slots, so that every node holds one
+_KEYS_A_SCRIPT = 100  # spreads the cost of a call, and holds up other clients for only milliseconds
 _WITNESS_LIFE_S = 7 * 86400
 
 _Command = tuple[Any, ...]
+_quoted = lru_cache(maxsize=64)(quote)
 
 
 class StateLostError(RochelobeError):
@@ -62,6 +65,7 @@ class Store:
         self.namespace = config.namespace
         self._settings = config.redis
         self._expiry_days = config.worker.expiry_days
+        self._keys_a_script = 1 if config.redis.cluster else _KEYS_A_SCRIPT  # there its keys must share a slot
         self._writer: str | None = None
         self._n_writes = 0
         with _outages():
@@ -83,13 +87,25 @@ class Store:
         """
         latest = {entry.key: entry for entry in entries}
         while entries:
-            changes, commands = propose(entries), []
-            for key, change in changes.items():
-                expected = hashlib.sha1(latest[key].fields.get(guard, b""), usedforsecurity=False).hexdigest()
-                latest[key] = Entry(key, latest[key].fields | change)
-                arguments = (guard, expected, latest[key].lifetime_s(self._expiry_days), *chain(*change.items()))
-                commands.append(("EVAL", _COMPARE_AND_SET, 1, self._name(key), *arguments))
-            entries = self.load([key for key, done in zip(changes, self._write(commands), strict=True) if not done])
+            writes: dict[bool, list[tuple[Key, _Command]]] = {False: [], True: []}
+            for key, change in propose(entries).items():
+                old = latest[key].fields.get(guard, b"")
+                expected = old and hashlib.sha1(old, usedforsecurity=False).hexdigest().encode()
+                # Only a history's growth need wait for room.
+                is_urgent = HISTORY in latest[key].fields and (guard != HISTORY or len(change[HISTORY]) <= len(old))
+                entry = latest[key] = latest[key].changed(change)
+                lifetime_s = entry.lifetime_s(self._expiry_days)
+                writes[is_urgent].append((key, (expected, lifetime_s, 2 * len(change), *chain(*change.items()))))
+            parts = [(urgent, part) for urgent in writes for part in chunked(writes[urgent], self._keys_a_script)]
+            replies = self._write(
+                [
+                    _script(_COMPARE_AND_SET, [(self._name(key), own) for key, own in part], guard, int(is_urgent))
+                    for is_urgent, part in parts
+                ]
+            )
+            entries = self.load(
+                [part[n - 1][0] for (_, part), refused in zip(parts, replies, strict=True) for n in refused]
+            )
             latest |= {entry.key: entry for entry in entries}
             metrics.CONFLICTS.inc(len(entries))
         return list(latest.values())
@@ -109,8 +125,8 @@ class Store:
         return Counter({name: int(count) for name, count in counts.items()})
 
     def lease(self, leases: Iterable[Lease]) -> None:
-        now_s = int(time.time())
-        self._write([("EVAL", _LEASE, 1, f"{self.namespace}:{name}", now_s, *rest) for name, *rest in leases])
+        parts = chunked(((f"{self.namespace}:{lease.name}", lease[1:]) for lease in leases), self._keys_a_script)
+        self._write([_script(_LEASE, part, int(time.time())) for part in parts])
 
     def leased(self, names: Sequence[str]) -> list[dict[str, str]]:
         """For each hash, the texts that are not past their deadline."""
@@ -198,7 +214,7 @@ class Store:
         return list({key_slot(b"%d" % n) // slots_each: f"ledger:{{{n}}}" for n in range(1000)}.values())
 
     def _name(self, key: Key) -> str:
-        return f"{self.namespace}:{key.kind}:{quote(key.survey)}:{key.identity}"
+        return f"{self.namespace}:{key.kind}:{_quoted(key.survey)}:{key.identity}"
 
     def _servers(self) -> list[Any]:
         if self._settings.cluster:
@@ -233,6 +249,12 @@ class Store:
             if error := next((reply for reply in replies if isinstance(reply, Exception)), None):
                 raise error
             return replies
+
+
+def _script(script: bytes, calls: Sequence[tuple[str, _Command]], *shared: object) -> _Command:
+    """One call for several keys, each with arguments of its own."""
+    names, arguments = zip(*calls, strict=True)
+    return ("EVAL", script, len(names), *names, *shared, *chain(*arguments))
 
 
 def _connect(settings: RedisSettings, timeout_s: float) -> Any:
