@@ -172,7 +172,6 @@ def _load_models(config: Config) -> None:
     if config.streams:
         model = morphology.load_model(config.models.morphology)
         log.info("morphology model", version=model.card.version, device=model.device)
-        outbursts.load_booster(config.models.outbursts)
-        log.info("outburst model", version=outbursts.read_outburst_card(config.models.outbursts).version)
+        log.info("outburst model", version=outbursts.load_model(config.models.outbursts).version)
     elif config.models.morphology:
         read_card(config.models.morphology, "morphology")

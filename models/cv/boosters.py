@@ -73,15 +73,3 @@ def _library() -> Any:
     library = runpy.run_path(str(Path(package.origin).with_name("libpath.py")))["_LIB"]
     library.LGBM_GetLastError.restype = ctypes.c_char_p
     return library
-
-
-def read_booster(path: Path) -> Any:
-    import lightgbm  # it takes longer to import than a star takes to classify, and most stars never need it
-
-    try:
-        text = path.read_text(encoding="utf-8")
-        if "end of trees" not in text:  # LightGBM would read past the end and crash
-            raise ValueError("it is cut short, or is another kind of file")
-        return lightgbm.Booster(model_str=text)
-    except (OSError, ValueError, lightgbm.basic.LightGBMError) as error:
-        raise RochelobeError(f"{path} cannot be read as a LightGBM model: {error}") from error

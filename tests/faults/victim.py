@@ -40,7 +40,7 @@ _batch = threading.local()  # neither an idle loop nor the health checks come to
 
 # A new worker is forked from a process that has done the slow imports.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests.faults.victim", "rochelobe.models.morphology.classify", "lightgbm"])
+_CONTEXT.set_forkserver_preload(["tests.faults.victim", "rochelobe.models.morphology.classify"])
 
 
 class Victim:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
-from rochelobe.models.cv.boosters import read_booster
+from rochelobe.models.cv.boosters import Booster
 from rochelobe.models.cv.outbursts.features import FEATURES_VERSION, describe_outbursts, outburst_features
 from rochelobe.models.cv.outbursts.screen import Heights, heights_of, rises
 from rochelobe.schemas.errors import RochelobeError
@@ -44,7 +44,7 @@ def classify_outbursts(curves: Sequence[LightCurve], model: Path | None = None) 
     heights = list(map(heights_of, curves))
     chances = np.full(len(curves), card.settings["quiet_probability"])
     if rising := {row: outburst_features(found) for row, found in enumerate(heights) if found and rises(found)}:
-        scores = load_booster(model).predict(np.array(list(rising.values())), raw_score=True, num_threads=1)
+        scores = _load(_folder(model).resolve(), card.version).scores(np.array(list(rising.values())))
         chances[list(rising)] = 1 / (1 + np.exp(-card.settings["slope"] * scores - card.settings["intercept"]))
     return [_fields(found, chance, card) for found, chance in zip(heights, chances.tolist(), strict=True)]
 
@@ -66,7 +66,8 @@ def _fields(heights: Heights | None, chance: float, card: ModelCard) -> CvFields
 
 def _has_low_states(heights: Heights) -> bool:
     """A star that is up most of the time cannot rise above its median, so the model never sees it."""
-    low, median = np.quantile(heights.mag, [LOW_STATE_SHARE, 0.5])
+    last = len(heights) - 1
+    low, median = np.interp([LOW_STATE_SHARE * last, last / 2], np.arange(last + 1), heights.ordered_mag)
     return bool(median - low > LOW_STATE_MAG)
 
 
@@ -77,9 +78,12 @@ def read_outburst_card(model: Path | None) -> ModelCard:
     return card
 
 
-def load_booster(model: Path | None) -> Any:
-    """It is read once for each version."""
-    return _load(_folder(model).resolve(), read_outburst_card(model).version)
+def load_model(model: Path | None = None) -> ModelCard:
+    """Judges a made-up dwarf nova, so that the first real one waits neither for the trees nor for the compiler."""
+    days = np.arange(40.0)
+    flux = 1 + 9.0 * (days == 20)
+    classify_outbursts([LightCurve("", days, np.full(len(days), "r"), flux, flux / 100, days < 0)], model)
+    return read_outburst_card(model)
 
 
 def _folder(model: Path | None) -> Path:
@@ -87,5 +91,6 @@ def _folder(model: Path | None) -> Path:
 
 
 @lru_cache(maxsize=4)
-def _load(folder: Path, _version: str) -> Any:
-    return read_booster(folder / BOOSTER_FILE)
+def _load(folder: Path, _version: str) -> Booster:
+    """It is read once for each version."""
+    return Booster(folder / BOOSTER_FILE)

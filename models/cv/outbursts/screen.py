@@ -6,6 +6,7 @@ import numpy as np
 
 from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.light_curve import LightCurve, njy_to_mag
+from rochelobe.schemas.loops import loop, quantile, ranked
 
 MIN_DETECTIONS = 5
 MIN_EPOCHS = 10
@@ -25,6 +26,7 @@ class Heights:
 
     mjd: Floats
     mag: Floats  # above the quiet level of the epoch's band
+    ordered_mag: Floats
     band: Ints
     is_limit: Bools
     is_unseen: Bools
@@ -42,38 +44,72 @@ class Heights:
 
 def heights_of(curve: LightCurve) -> Heights | None:
     """None if there are too few epochs to tell."""
-    is_unseen = curve.is_limit & (curve.flux_njy <= 0)
-    flux_njy = np.where(is_unseen, curve.flux_err_njy, curve.flux_njy)
-    usable = np.isfinite(curve.mjd) & (flux_njy > 0) & (flux_njy < np.inf)
-    height, band_index = np.full(len(curve), np.nan), np.zeros(len(curve), int)
-    rise_mag, quiescent_mag, most_detections = 0.0, None, 0
-    for index, band in enumerate(sorted(set(curve.band[usable].tolist()))):
-        (rows,) = (usable & (curve.band == band)).nonzero()
-        if len(rows) < MIN_EPOCHS_PER_BAND:
-            continue
-        mag, unseen = njy_to_mag(flux_njy[rows]), is_unseen[rows]
-        ordered = np.sort(mag)
-        level, median = ordered[int((1 - QUIET_QUANTILE) * len(mag))], ordered[len(mag) // 2]
-        if unseen.any():
-            level = median = max(level, np.median(mag[unseen]))
-            mag[unseen] = np.where(level - mag[unseen] > SHALLOW_LIMIT_MAG, np.nan, level)
-        height[rows], band_index[rows] = level - mag, index
-        rise_mag = max(rise_mag, float(median - np.fmin.reduce(mag)))
-        if (detections := np.count_nonzero(~curve.is_limit[rows])) > most_detections:
-            most_detections, quiescent_mag = int(detections), None if curve.is_difference else float(level)
-    (rows,) = np.isfinite(height).nonzero()
-    rows = rows[np.lexsort([height[rows], curve.mjd[rows]])]
-    rows = rows[(np.diff(curve.mjd[rows], prepend=np.nan) != 0) | (np.diff(height[rows], prepend=np.nan) != 0)]
-    if len(rows) < MIN_EPOCHS or np.count_nonzero(~curve.is_limit[rows]) < MIN_DETECTIONS:
+    if len(curve) < MIN_EPOCHS:
         return None
-    mjd, mag, bands, is_limit = curve.mjd[rows], height[rows], band_index[rows], curve.is_limit[rows]
-    return Heights(mjd, mag, bands, is_limit, is_unseen[rows], rise_mag, quiescent_mag)
+    mjd, is_limit = curve.mjd.astype(float), curve.is_limit.astype(bool)
+    is_unseen = is_limit & (curve.flux_njy <= 0)
+    with np.errstate(all="ignore"):
+        mag = njy_to_mag(np.where(is_unseen, curve.flux_err_njy, curve.flux_njy)).astype(float)
+    names = sorted(set(curve.band.tolist()))
+    band = np.searchsorted(names, curve.band) if len(names) > 1 else np.zeros(len(mjd), int)
+    rise_mag, level_mag = _to_heights(mjd, mag, band, len(names), is_limit, is_unseen)
+    rows = np.lexsort((mag, mjd))
+    count, n_detections = _keep_distinct(rows, mjd, mag, is_limit)
+    if count < MIN_EPOCHS or n_detections < MIN_DETECTIONS:
+        return None
+    rows, quiescent_mag = rows[:count], None if curve.is_difference else level_mag
+    mag = mag[rows]
+    return Heights(mjd[rows], mag, np.sort(mag), band[rows], is_limit[rows], is_unseen[rows], rise_mag, quiescent_mag)
+
+
+@loop
+def _to_heights(
+    mjd: Floats, mag: Floats, band: Ints, n_bands: int, is_limit: Bools, is_unseen: Bools
+) -> tuple[float, float]:
+    """In place, with NaN for an epoch that tells nothing. Returns the rise, and the best-seen band's quiet level."""
+    own, bounds = np.empty(len(mag)), np.empty(len(mag))
+    rise_mag, quiescent_mag, most_detections = 0.0, np.nan, 0
+    for index in range(n_bands):
+        count = n_unseen = n_detections = 0
+        for i in range(len(mag)):
+            if band[i] == index and np.isfinite(mjd[i]) and np.isfinite(mag[i]):
+                own[count] = bounds[n_unseen] = mag[i]
+                count, n_unseen, n_detections = count + 1, n_unseen + is_unseen[i], n_detections + (not is_limit[i])
+        level = median = np.nan
+        if count >= MIN_EPOCHS_PER_BAND:
+            level, median = ranked(own[:count], int((1 - QUIET_QUANTILE) * count)), ranked(own[:count], count // 2)
+            if n_unseen:
+                level = median = max(level, quantile(bounds[:n_unseen], 0.5))
+            if n_detections > most_detections:
+                most_detections, quiescent_mag = n_detections, level
+        for i in range(len(mag)):
+            if band[i] == index:
+                height = level - mag[i]
+                if np.isfinite(mjd[i]) and np.isfinite(height) and not (is_unseen[i] and height > SHALLOW_LIMIT_MAG):
+                    rise_mag = max(rise_mag, median - (level if is_unseen[i] else mag[i]))
+                    mag[i] = 0 if is_unseen[i] else height
+                else:
+                    mag[i] = np.nan
+    return rise_mag, quiescent_mag
+
+
+@loop
+def _keep_distinct(rows: Ints, mjd: Floats, mag: Floats, is_limit: Bools) -> tuple[int, int]:
+    """Moves to the front the rows that have a height and repeat no other. Counts them, and their detections."""
+    count = n_detections = 0
+    for row in rows:
+        if np.isfinite(mag[row]) and not (
+            count and mjd[row] == mjd[rows[count - 1]] and mag[row] == mag[rows[count - 1]]
+        ):
+            rows[count] = row
+            count, n_detections = count + 1, n_detections + (not is_limit[row])
+    return count, n_detections
 
 
 def rises(heights: Heights | None) -> bool:
     if heights is None or heights.rise_mag < (MIN_RISE_MAG if heights.is_long else EARLY_RISE_MAG):
         return False
-    ordered = np.sort(heights.mag)
+    ordered = heights.ordered_mag
     fall_mag = float(ordered[len(ordered) // 2] - ordered[len(ordered) // 20])
     return heights.rise_mag >= min(CLEAR_RISE_MAG, RISE_OVER_FALL * fall_mag)
 
