@@ -1,10 +1,12 @@
 """What the alerts have said of one star so far, in a form that merges in any order and is stored as it stands."""
 
+import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +36,7 @@ EPOCH = np.dtype(
         ("field", ">u2"),
     ]
 )
+_RECORD, _WORD = np.dtype(f"S{EPOCH.itemsize}"), np.dtype(">u8")
 _KINDS_PER_BAND = 16
 _BITS_AFTER_BAND = 28  # in the first eight bytes of an epoch
 _NO_SOURCE = 0xFFFF
@@ -63,6 +66,7 @@ _IS_DIFFERENCE = _any_of(EpochKind.FORCED_DIFFERENCE, EpochKind.DETECTED_DIFFERE
 _IS_DETECTION = _any_of(EpochKind.DETECTED_DIFFERENCE, EpochKind.DETECTION)
 _IS_MEASURED = _IS_TOTAL | _IS_DIFFERENCE
 _IS_LIMIT = _any_of(EpochKind.LIMIT)
+_IS_VOID = _any_of(EpochKind.VOID)
 _KINDS_OF_FORMAT_1 = np.array([EpochKind.LIMIT, EpochKind.FORCED, EpochKind.DETECTION, EpochKind.VOID])
 
 
@@ -79,6 +83,9 @@ class Measurements(NamedTuple):
     reference_njy: Floats  # zero if the reference image has no star there
     is_limit: Bools
     is_detection: Bools
+
+    def select(self, rows: slice | Bools) -> "Measurements":
+        return Measurements._make([column[rows] for column in self])
 
 
 class Position(NamedTuple):
@@ -99,7 +106,7 @@ class History:
     @property
     def n_measurements(self) -> int:
         """Epochs with a flux of their own."""
-        return int(np.count_nonzero(_IS_MEASURED[self.epochs["band_and_kind"]]))
+        return int(np.count_nonzero(_IS_MEASURED.take(self.epochs["band_and_kind"])))
 
     @property
     def detections(self) -> Epochs:
@@ -108,9 +115,10 @@ class History:
     @property
     def lacks_reference(self) -> bool:
         """Most detections that tell have no star under them in the reference image, and the rest could be strays."""
-        if not (self.epochs["reference_mmag"] == _NO_SOURCE).any():
+        told = self.epochs["reference_mmag"]
+        if _NO_SOURCE.to_bytes(2) not in told.tobytes():
             return False
-        told = self.detections["reference_mmag"]
+        told = told[_IS_DETECTION.take(self.epochs["band_and_kind"])]
         n_alone = np.count_nonzero(told == _NO_SOURCE)
         return bool(np.count_nonzero(told) - n_alone < min(n_alone, _MAX_STRAYS + _MAX_STRAY_SHARE * n_alone))
 
@@ -126,7 +134,7 @@ class History:
         if data[0] == 1:
             epochs, kind = epochs.copy(), epochs["band_and_kind"] % _KINDS_PER_BAND
             epochs["band_and_kind"] = epochs["band_and_kind"] - kind + _KINDS_OF_FORMAT_1[kind]
-        return cls(survey, object_id, None if np.isnan(position.mjd) else position, epochs)
+        return cls(survey, object_id, None if math.isnan(position.mjd) else position, epochs)
 
 
 def measured_kind(is_detection: Bools, is_total: Bools | bool) -> Ints:
@@ -173,16 +181,16 @@ def _whole(values: Floats | float, dtype: type[np.uint8 | np.uint16]) -> Floats:
 
 def merge(histories: Sequence[History], max_epochs: int = MAX_EPOCHS) -> History:
     """The best value for each time and band, thinned to `max_epochs`. Order and repeats make no difference."""
-    packed = b"".join(history.epochs.tobytes() for history in histories)
-    records = np.sort(np.frombuffer(packed, f"S{EPOCH.itemsize}"), kind="stable")
-    time_and_band = records.view(">u8")[::2] >> _BITS_AFTER_BAND
+    records = np.frombuffer(bytearray().join([history.epochs.tobytes() for history in histories]), _RECORD)
+    records.sort(kind="stable")
+    time_and_band: Any = np.frombuffer(records, _WORD)[::2] >> _BITS_AFTER_BAND
     best = time_and_band >= _KINDS_PER_BAND  # its time is not zero
     best[:-1] &= time_and_band[:-1] != time_and_band[1:]
     records = records[best]
     if len(records) > max_epochs:
         records = records[_thinned(time_and_band[best], max_epochs)]
-    position = max((history.position for history in histories if history.position), default=None)
-    return History(histories[0].survey, histories[0].object_id, position, records.view(EPOCH))
+    position = max([history.position for history in histories if history.position], default=None)
+    return History(histories[0].survey, histories[0].object_id, position, np.frombuffer(records, EPOCH))
 
 
 def _thinned(time_and_band: NDArray[np.uint64], count: int) -> Bools:
@@ -211,22 +219,34 @@ def _scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint32]:
 
 def unpack_epochs(epochs: Epochs) -> Measurements:
     """All but the void ones."""
-    epochs = epochs[epochs["band_and_kind"] % _KINDS_PER_BAND != EpochKind.VOID]
-    code, flux_njy = epochs["band_and_kind"], epochs["flux_njy"].astype(float)
-    reference_njy = np.where(epochs["reference_mmag"] == _NO_SOURCE, 0, _from_mmag(epochs["reference_mmag"]))
+    if np.count_nonzero(is_void := _IS_VOID.take(epochs["band_and_kind"])):
+        epochs = epochs[~is_void]
+    code, flux_njy = epochs["band_and_kind"].astype(int), epochs["flux_njy"].astype(float)
+    errors_njy, references_njy = _njy_by_mmag()
+    reference_njy, is_total = references_njy.take(epochs["reference_mmag"]), _IS_TOTAL[code]
     return Measurements(
         mjd=FIRST_MJD + epochs["time_s"] / DAY_S,
         exposure_s=2.0 * epochs["half_exposure_s"],
-        band=code.astype(int) // _KINDS_PER_BAND,
+        band=code // _KINDS_PER_BAND,
         field=epochs["field"].astype(int),
-        total_njy=np.where(_IS_TOTAL[code], flux_njy, np.nan),
-        difference_njy=np.where(_IS_TOTAL[code], flux_njy - reference_njy, flux_njy),
-        error_njy=_from_mmag(epochs["error_mmag"]),
+        total_njy=np.where(is_total, flux_njy, np.nan),
+        difference_njy=np.where(is_total, flux_njy - reference_njy, flux_njy),
+        error_njy=errors_njy.take(epochs["error_mmag"]),
         reference_njy=reference_njy,
         is_limit=_IS_LIMIT[code],
         is_detection=_IS_DETECTION[code],
     )
 
 
-def _from_mmag(mmag: Ints) -> Floats:
-    return np.where(mmag, mag_to_njy(mmag / 1000), np.nan)
+def unpack_together(histories: Sequence[History]) -> tuple[Measurements, Ints]:
+    """As one table, which costs little more than one history's; with the index of each row's history."""
+    epochs = np.frombuffer(b"".join([history.epochs.tobytes() for history in histories]), EPOCH)
+    star = np.arange(len(histories)).repeat([len(history.epochs) for history in histories])
+    return unpack_epochs(epochs), star[~_IS_VOID.take(epochs["band_and_kind"])]
+
+
+@cache
+def _njy_by_mmag() -> tuple[Floats, Floats]:
+    """Every error, and every reference, that an epoch can hold."""
+    errors_njy = np.append(np.nan, mag_to_njy(np.arange(1, _NO_SOURCE + 1) / 1000))
+    return errors_njy, np.append(errors_njy[:-1], 0)

@@ -13,9 +13,10 @@ from rochelobe.broker.state.sky_index import SkyIndex, directions_of
 from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream.screening import has_enough, may_have_period, may_show_anything
 from rochelobe.broker.stream.tagging import Tagger
+from rochelobe.filters.cores import CORES
 from rochelobe.models import classify_light_curves, classify_spectra
 from rochelobe.models.cv.outbursts.classify import classify_outbursts
-from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.alerts.surveys import light_curves
 from rochelobe.schemas.astro.positions import direction
 from rochelobe.schemas.history import History, merge
 from rochelobe.schemas.light_curve import LightCurve
@@ -24,6 +25,7 @@ from rochelobe.schemas.tags import Cause
 from rochelobe.schemas.verdicts import MorphologyVerdict, OutburstVerdict
 
 _EPOCHS_AT_ONCE = 1_000_000  # were every history full; a search holds some 100 bytes for each
+_EPOCHS_A_THREAD = 30_000  # on less, threads spend more in waiting for the interpreter than they save
 
 _Seen = tuple[Key, bytes, bool]  # a star, its history, and whether it has a CV's spectrum
 
@@ -71,9 +73,9 @@ class Judge:
 
     def _is_worth_a_look(self, star: Entry, is_due: Callable[[Entry], bool]) -> bool:
         history = star.history
-        if not (history and has_enough(history) and is_due(star)):
+        if not (history and is_due(star) and has_enough(history)):
             return False
-        return self._may_overrule(history, star) if star.is_permanent else may_show_anything(history)
+        return not star.is_permanent or self._may_overrule(history, star)
 
     def _may_overrule(self, history: History, entry: Entry) -> bool:
         """What is left of a history that was lost must not overrule the tag that rested on all of it."""
@@ -99,7 +101,9 @@ class Judge:
 
     def _worth_judging(self, stars: Sequence[Entry]) -> list[tuple[Entry, LightCurve]]:
         """A star that is too short for a period leaves no decision, unless its outbursts make it a candidate."""
-        curves = [(star, curve) for star in stars if (curve := star.curve)]
+        may_show = may_show_anything(_histories(stars))
+        stars = [star for star, is_shown in zip(stars, may_show, strict=True) if is_shown or star.is_permanent]
+        curves = [(star, curve) for star, curve in zip(stars, light_curves(_histories(stars)), strict=True) if curve]
         short, others = map(list, partition(lambda pair: pair[0].is_permanent or may_have_period(pair[1]), curves))
         found = classify_outbursts([curve for _, curve in short], self._config.models.outbursts) if short else []
         return others + [
@@ -110,7 +114,7 @@ class Judge:
         stars = [star for star, _ in due]
         placed = self.sky.place(stars)
         is_cv = self.has_cv_spectrum(stars)
-        verdicts = self._classify([replace(curve, is_cv=is_cv[star.key]) for star, curve in due])
+        verdicts = self._classify([_as_cv(curve, is_cv[star.key]) for star, curve in due])
         changes = {}
         for star, verdict in zip(stars, verdicts, strict=True):
             assert star.history
@@ -118,7 +122,7 @@ class Judge:
             changes[star.key] = self.tagger.change(star, decision, verdict, causes[star.key])
             if decision.has_outbursts:
                 self._just_judged[star.key, star.fields[HISTORY], decision.as_cv] = verdict
-        changed = (Entry(star.key, star.fields | changes[star.key]) for star in stars if not star.is_permanent)
+        changed = (star.changed(changes[star.key]) for star in stars if not star.is_permanent)
         placed |= self.sky.place([star for star in changed if star.is_permanent])
         return {key: change | placed.get(key, {}) for key, change in changes.items()}
 
@@ -141,8 +145,10 @@ class Judge:
                 for entry, star in zip(entries, stars, strict=True)
                 if (history := star.history) and is_due(entry, history, is_cv[star.key])
             }
-            curves = {seen: replace(light_curve(due[seen][1]), is_cv=seen[2]) for seen in due.keys() - verdicts.keys()}
-            verdicts.update(zip(curves, self._classify(list(curves.values())), strict=True))
+            unjudged = [seen for seen in due if seen not in verdicts]
+            curves = light_curves([due[seen][1] for seen in unjudged])
+            curves = [_as_cv(curve, as_cv) for curve, (*_, as_cv) in zip(curves, unjudged, strict=True)]
+            verdicts.update(zip(unjudged, self._classify(curves), strict=True))
             changes = {}
             for seen, (entry, history) in due.items():
                 key, _, as_cv = seen
@@ -156,8 +162,10 @@ class Judge:
         return [entry for keys in parts for entry in self._store.update(self._store.load(keys), DECISION, propose)]
 
     def _classify(self, curves: Sequence[LightCurve]) -> list[MorphologyVerdict]:
-        models = self._config.models
-        verdicts = classify_light_curves(curves, models.morphology, outburst_model=models.outbursts) if curves else []
+        if not curves:
+            return []
+        models, jobs = self._config.models, min(CORES, 1 + sum(map(len, curves)) // _EPOCHS_A_THREAD)
+        verdicts = classify_light_curves(curves, models.morphology, jobs, outburst_model=models.outbursts)
         metrics.SEARCHES.inc(sum(bool(verdict.probabilities) for verdict in verdicts))
         return verdicts
 
@@ -186,3 +194,11 @@ class Judge:
             }
 
         return self._store.update(self._store.load(list(spectra)), DECISION, propose)
+
+
+def _histories(stars: Iterable[Entry]) -> list[History]:
+    return [star.history for star in stars if star.history]
+
+
+def _as_cv(curve: LightCurve, is_cv: bool) -> LightCurve:
+    return replace(curve, is_cv=True) if is_cv else curve

@@ -1,11 +1,13 @@
 """Tests that spare most of a night's stars a verdict: they are a few detections among many limits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rochelobe.filters import gate
 from rochelobe.models.cv.outbursts import screen
 from rochelobe.schemas.astro.times import DAY_S
-from rochelobe.schemas.history import History, unpack_epochs
+from rochelobe.schemas.history import History, unpack_together
 from rochelobe.schemas.light_curve import LightCurve
 
 # Fluxes within this share of the reference, on either side, cannot differ by an early outburst's rise.
@@ -18,15 +20,21 @@ def has_enough(history: History) -> bool:
     return len(history.epochs) >= screen.MIN_EPOCHS and history.n_measurements >= screen.MIN_DETECTIONS
 
 
-def may_show_anything(history: History) -> bool:
-    """False if it is too short for a period, and too short and steady for an outburst. No light curve is made."""
+def may_show_anything(histories: Sequence[History]) -> list[bool]:
+    """False for one that is too short for a period, and too short and steady for an outburst. No curve is made."""
+    may_show = np.array([_is_long(history) for history in histories], bool)
+    (short,) = (~may_show).nonzero()
+    measured, star = unpack_together([histories[index] for index in short.tolist()])
+    is_steady = measured.is_limit | (np.abs(measured.difference_njy) < _STEADY_SHARE * measured.reference_njy)
+    may_show[short[star[~is_steady]]] = True
+    return may_show.tolist()  # type: ignore[no-any-return]
+
+
+def _is_long(history: History) -> bool:
     times_s = history.epochs["time_s"]
     if len(times_s) >= gate.MIN_EPOCHS and history.n_measurements >= gate.MIN_DETECTIONS:
         return True
-    if len(times_s) >= screen.LONG_EPOCHS and (times_s[-1] - times_s[0]) / DAY_S >= screen.LONG_DAYS - 1:
-        return True
-    measured = unpack_epochs(history.epochs)
-    return not (measured.is_limit | (np.abs(measured.difference_njy) < _STEADY_SHARE * measured.reference_njy)).all()
+    return len(times_s) >= screen.LONG_EPOCHS and int(times_s[-1] - times_s[0]) / DAY_S >= screen.LONG_DAYS - 1
 
 
 def may_have_period(curve: LightCurve) -> bool:

@@ -24,7 +24,7 @@ LIMIT_BOUND_SIGMAS = 5
 _UNIX_EPOCH_MJD = 40587
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # a frozen one takes five times as long to make
 class Alert:
     survey: str
     object_id: str
@@ -53,11 +53,11 @@ class Layout:
 
 
 class Totals(NamedTuple):
-    """What a survey makes of its stored epochs."""
+    """What a survey makes of the stored epochs of several stars, one star after another."""
 
     mjd: Floats  # UTC, at mid-exposure
     flux_njy: Floats  # NaN if it cannot be known
-    zero_point_group: Ints
+    zero_point_group: Ints  # each star's are above those of the stars before
 
 
 def band_indices(names: Floats) -> Floats:

@@ -15,10 +15,15 @@ def differences(history: History) -> Measurements | None:
     if not history.lacks_reference:
         return None
     measured = unpack_epochs(history.epochs)
-    if np.mean(measured.difference_njy[measured.is_detection] < 0) > _MAX_NEGATIVE_SHARE:
+    return None if (is_true := true_differences(measured)) is None else measured.select(is_true)
+
+
+def true_differences(measured: Measurements) -> Bools | None:
+    """The rows to believe, of a history that lacks a reference. None if its reference image has light after all."""
+    detected_njy = measured.difference_njy[measured.is_detection]
+    if np.count_nonzero(detected_njy < 0) / len(detected_njy) > _MAX_NEGATIVE_SHARE:
         return None
-    is_true = ~_false_limits(measured)
-    return Measurements._make(column[is_true] for column in measured)
+    return ~_false_limits(measured)
 
 
 def _false_limits(measured: Measurements) -> Bools:
@@ -26,9 +31,10 @@ def _false_limits(measured: Measurements) -> Bools:
 
     Such a limit lies below a detection of the same night. A field that has one, and has seen nothing, is blind there.
     """
-    seen = np.flatnonzero(measured.is_detection)
+    (seen,) = measured.is_detection.nonzero()
     beside = seen[nearest(measured.mjd, measured.mjd[seen])]
     is_false: Bools = measured.is_limit & (np.abs(measured.mjd - measured.mjd[beside]) < _SAME_NIGHT_DAYS)
     is_false &= measured.error_njy < measured.difference_njy[beside]
-    blind_fields = np.setdiff1d(measured.field[is_false], np.append(0, measured.field[seen]))
-    return is_false | (measured.is_limit & np.isin(measured.field, blind_fields))
+    for field in set(measured.field[is_false].tolist()) - {0, *measured.field[seen].tolist()}:
+        is_false |= measured.is_limit & (measured.field == field)
+    return is_false

@@ -11,13 +11,14 @@ import numpy as np
 from rochelobe.schemas.alerts.alert import Totals, nearest
 from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.astro.times import DAY_S, tai_minus_utc_s
-from rochelobe.schemas.history import Measurements
+from rochelobe.schemas.history import BANDS, Measurements
 from rochelobe.schemas.light_curve import mag_to_njy
 
 _SAME_VISIT_DAYS = 1.5 / DAY_S  # a broker's conversion of the time can tip its rounding to the second
 
 _MIN_TEMPLATE_VISITS = 3
 _MAX_TEMPLATE_SPLITS = 4  # deep, which allows 16 templates
+_MAX_GROUPS = len(BANDS) << _MAX_TEMPLATE_SPLITS  # of one star
 _NEW_TEMPLATE_SHARE = 0.02
 _NEW_TEMPLATE_SCATTERS = 8  # in median deviations
 
@@ -31,7 +32,15 @@ _MAX_DROPOUT_SHARE = 0.03
 _SIGMAS = 3
 
 
-def totals(measured: Measurements) -> Totals:
+def totals(measured: Measurements, star: Ints) -> Totals:
+    flux_njy, group = np.empty(len(star)), np.zeros(len(star), int)
+    for start, end in pairwise([*np.flatnonzero(np.diff(star, prepend=-1)).tolist(), len(star)]):
+        flux_njy[start:end], own_group = _of_one_star(measured.select(slice(start, end)))
+        group[start:end] = own_group + _MAX_GROUPS * start
+    return Totals(measured.mjd - tai_minus_utc_s(measured.mjd) / DAY_S, flux_njy, group)
+
+
+def _of_one_star(measured: Measurements) -> tuple[Floats, Ints]:
     flux_njy, usual_njy = measured.total_njy.copy(), np.full(len(measured.mjd), np.nan)
     group = np.zeros(len(flux_njy), int)
     for band in np.unique(measured.band):
@@ -55,7 +64,7 @@ def totals(measured: Measurements) -> Totals:
         if len(known := rows[flux_njy[rows] > 0]):
             usual_njy[rows] = _median(flux_njy[known])
     flux_njy[_dropouts(flux_njy / usual_njy, measured.error_njy / usual_njy, measured.is_detection)] = np.nan
-    return Totals(measured.mjd - tai_minus_utc_s(measured.mjd) / DAY_S, flux_njy, group)
+    return flux_njy, group
 
 
 def _template_changes(mjd: Floats, template_njy: Floats, splits: int) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rochelobe.schemas.alerts.alert import Alert, Layout, Totals, checked_id, checked_position, nearest
+from rochelobe.schemas.alerts.alert import Alert, Layout, Totals, checked_id, checked_position
 from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.avro.projection import Record, Wanted, text_code
@@ -17,6 +17,8 @@ MAX_ASTEROID_DISTANCE_ARCSEC = 5
 USUAL_EXPOSURE_S = 30
 
 _BAND_OF_FID = {1: "g", 2: "r", 3: "i"}
+_BRIGHTER, _FAINTER = (text_code("t"), text_code("1")), (text_code("f"), text_code("0"))
+_FIELDS = 1 << 16  # that an epoch can hold
 _MISSING_FORCED_FLUX = -99999
 _SAME_REFERENCE_SHARE = 0.01  # one reference repeats its magnitude, but exports round it
 
@@ -43,7 +45,7 @@ def read_alert(record: Record) -> Alert:
         is_asteroid=bool(_on_asteroid(own)),
         has_total_flux=True,
         has_reference_source=bool(own["magnr"] > 0 and not _lacks_source(own)),
-        is_brighter=bool(_is_text(own["isdiffpos"], "t", "1")),
+        is_brighter=bool(_is_any(own["isdiffpos"], _BRIGHTER)),
         record=record,
         read_epochs=_epochs_of,
     )
@@ -64,7 +66,7 @@ def read_epochs(rows: Mapping[str, Floats]) -> Epochs:
     has_forced_flux = (rows["procstatus"] == text_code("0")) & (rows["forcediffimflux"] != _MISSING_FORCED_FLUX)
     is_limit = ~is_detection & np.isnan(rows["procstatus"])
 
-    sign = _is_text(rows["isdiffpos"], "t", "1").astype(float) - _is_text(rows["isdiffpos"], "f", "0")
+    sign = _is_any(rows["isdiffpos"], _BRIGHTER).astype(float) - _is_any(rows["isdiffpos"], _FAINTER)
     detected_njy = np.where(sign, _njy(rows["magpsf"]), np.nan)
     count_njy = _njy(rows["magzpsci"])
     difference_njy = np.where(is_detection, sign * detected_njy, rows["forcediffimflux"] * count_njy)
@@ -92,14 +94,22 @@ def read_epochs(rows: Mapping[str, Floats]) -> Epochs:
     )
 
 
-def totals(measured: Measurements) -> Totals:
-    """ZTF dates the start of an exposure. A limit, or a difference alone, borrows the reference of a neighbour."""
+def totals(measured: Measurements, star: Ints) -> Totals:
+    """ZTF dates the start of an exposure. A limit, or a difference alone, borrows the reference of a neighbour.
+
+    That is the nearest in its band that knows the reference, from its own field if that has one. Each field has its own
+    reference image, and they are rebuilt now and then.
+    """
     mjd = measured.mjd + np.where(measured.exposure_s, measured.exposure_s, USUAL_EXPOSURE_S) / 2 / DAY_S
-    lender = _lenders(measured)
+    in_band = _lenders(measured, star * len(BANDS) + measured.band)
+    in_field = _lenders(measured, _image(star, measured.field, measured.band))
+    lender = np.where((measured.field > 0) & (in_field >= 0), in_field, in_band)
     is_known = (lender >= 0) & (measured.reference_njy != 0)
     reference_njy = np.where(is_known, measured.reference_njy[lender], np.nan)
     flux_njy = np.where(measured.total_njy > 0, measured.total_njy, reference_njy + measured.difference_njy)
-    image = measured.band + len(BANDS) * np.where(measured.field, measured.field, measured.field[lender])
+    image = _image(
+        star, np.where(measured.field, measured.field, measured.field[lender] * (lender >= 0)), measured.band
+    )
     order = np.lexsort((reference_njy, image))
     is_another = (np.diff(image[order]) != 0) | (np.diff(np.log(reference_njy[order])) > _SAME_REFERENCE_SHARE)
     group = np.zeros(len(mjd), int)
@@ -107,18 +117,21 @@ def totals(measured: Measurements) -> Totals:
     return Totals(mjd, flux_njy, group)
 
 
-def _lenders(measured: Measurements) -> Ints:
-    """For each epoch, the nearest in its band that knows the reference, from its own field if that has one; or -1.
+def _image(star: Ints, field: Ints, band: Ints) -> Ints:
+    return (star * _FIELDS + field) * len(BANDS) + band
 
-    Each field has its own reference image, and they are rebuilt now and then.
-    """
-    lender = np.full(len(measured.mjd), -1)
-    lends = measured.reference_njy > 0
-    for group in (measured.band, np.where(measured.field, measured.band + len(BANDS) * measured.field, -1)):
-        for value in np.unique(group[lends & (group >= 0)]):
-            members = group == value
-            lenders = np.flatnonzero(members & lends)
-            lender[members] = lenders[nearest(measured.mjd[members], measured.mjd[lenders])]
+
+def _lenders(measured: Measurements, group: Ints) -> Ints:
+    """For each epoch, the nearest of its group that knows the reference; or -1."""
+    order = group.argsort(kind="stable")
+    group, mjd, lends = group[order], measured.mjd[order], measured.reference_njy[order] > 0
+    rows = np.arange(len(order))
+    before = np.maximum.accumulate(np.where(lends, rows, 0))
+    after = np.minimum.accumulate(np.where(lends, rows, len(rows) - 1)[::-1])[::-1]
+    has_before, has_after = (lends[side] & (group[side] == group) for side in (before, after))
+    nearest = np.where(has_after & ~(has_before & (mjd <= (mjd[before] + mjd[after]) / 2)), after, before)
+    lender = np.empty_like(order)
+    lender[order] = np.where(has_before | has_after, order[nearest], -1)
     return lender
 
 
@@ -127,8 +140,8 @@ def _njy(mag: Floats) -> Floats:
     return np.where((mag > 0) & (mag < 50), mag_to_njy(mag), np.nan)
 
 
-def _is_text(column: Any, one: str, other: str) -> Any:
-    return (column == text_code(one)) | (column == text_code(other))
+def _is_any(column: Any, codes: tuple[int, int]) -> Any:
+    return (column == codes[0]) | (column == codes[1])
 
 
 def _lacks_source(rows: Mapping[str, Any]) -> Any:

@@ -33,15 +33,16 @@ def ahead_of_utc_s(scale: str, mjd: Floats) -> Floats:
     return tai_minus_utc_s(mjd) + (0 if scale == "tai" else TT_MINUS_TAI_S) + drift_s
 
 
-def barycentric_mjd(mjd_utc: Floats, ra_deg: float, dec_deg: float) -> Floats:
+def barycentric_mjd(mjd_utc: Floats, ra_deg: Floats | float, dec_deg: Floats | float) -> Floats:
     """When the light seen on Earth at `mjd_utc` passed the barycentre, as BJD_TDB - 2400000.5."""
     mjd_tt = mjd_utc + (tai_minus_utc_s(mjd_utc) + TT_MINUS_TAI_S) / DAY_S
     blocks = np.unique(mjd_tt[np.isfinite(mjd_tt)] // _ORBIT_BLOCK_DAYS)
     if not blocks.size:
         return mjd_tt
     orbit = np.concatenate([_earth_orbit(int(block)) for block in blocks])
-    towards_star = direction(ra_deg, dec_deg)
-    delay_days: Floats = np.interp(mjd_tt, orbit[:, 0], orbit[:, 1:] @ towards_star)
+    x, y, z = (np.interp(mjd_tt, orbit[:, 0], axis) for axis in orbit.T[1:])
+    towards = direction(ra_deg, dec_deg).T
+    delay_days: Floats = x * towards[0] + y * towards[1] + z * towards[2]
     return mjd_tt + delay_days
 
 

@@ -1,4 +1,5 @@
 import functools
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rochelobe.schemas.alerts.alert import read_histories
-from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.alerts.surveys import light_curve, light_curves
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.history import MAX_EPOCHS, EpochKind, History, merge, pack_epochs
 from rochelobe.schemas.light_curve import njy_to_mag
@@ -47,6 +48,16 @@ def test_alerts_read_together_give_what_each_gives_alone(messages):
     ]
     together = read_histories(alerts)
     assert [together[alert].to_bytes() for alert in alerts] == [alert.history().to_bytes() for alert in alerts]
+
+
+_anywhere = st.builds(ztf_row, days, fid=bands, field=st.integers(0, 2), magnr=st.sampled_from([15.0, 16.0, -999.0]))
+_stars = st.builds(ztf_message, _anywhere, st.lists(_anywhere | rows, max_size=8)) | st.just(rubin_message())
+
+
+@given(st.lists(_stars, max_size=5))
+def test_curves_made_together_are_those_made_alone(messages):
+    stars = [merge([read_one(message).history()]) for message in messages]
+    np.testing.assert_equal([asdict(c) for c in light_curves(stars)], [asdict(light_curve(star)) for star in stars])
 
 
 def packed(days, kind=EpochKind.DETECTION):

@@ -21,11 +21,11 @@ def history(differences, **changes):
 @example([("f", 16.9)] * 10 + [("t", 16.9)])
 def test_no_curve_that_rises_is_screened_out(differences):
     found = history(differences)
-    assert may_show_anything(found) or not may_have_outbursts(light_curve(found))
+    assert may_show_anything([found])[0] or not may_have_outbursts(light_curve(found))
 
 
 def test_a_short_and_steady_history_is_screened_out_unless_it_has_no_reference():
     differences = [("t", 18.0), ("f", 18.0), None] * 4
-    assert not may_show_anything(history(differences))
-    assert may_show_anything(history([*differences, ("t", 15.0)]))
-    assert may_show_anything(history([("t", 18.0), None] * 6, distnr=9.0))
+    steady, rising = history(differences), history([*differences, ("t", 15.0)])
+    alone, long = history([("t", 18.0), None] * 6, distnr=9.0), history(differences * 3)
+    assert may_show_anything([long, steady, rising, steady, alone]) == [True, False, True, False, True]
