@@ -15,8 +15,8 @@ _G_ABOVE_I = 1 / WAVELENGTH_NM["g"] - 1 / WAVELENGTH_NM["i"]
 
 def blueness(band: Texts) -> Floats:
     """Inverse wavelength, scaled so that r is 0 and g is 1 above i. Unknown bands count as r."""
-    names, which = np.unique(band, return_inverse=True)
-    return np.array([blueness_of(name) or 0.0 for name in names.tolist()])[which]
+    names = sorted(set(band.tolist()))
+    return np.array([blueness_of(name) or 0.0 for name in names])[np.searchsorted(names, band)]
 
 
 def wavelengths_nm(band: Texts) -> Floats:

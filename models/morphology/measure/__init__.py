@@ -31,48 +31,47 @@ def with_measurements(
 ) -> list[MorphologyVerdict]:
     """`model` is the folder of the morphology model."""
     measured = list(map(_measured, verdicts, choices))
-    geometries = iter(estimate_geometry([fold for _, fold in measured if fold], model))
-    return [replace(verdict, geometry=next(geometries)) if fold else verdict for verdict, fold in measured]
+    folds = [(fields, fold) for fields, fold in measured if fold]
+    for (fields, _), geometry in zip(folds, estimate_geometry([fold for _, fold in folds], model), strict=True):
+        fields["geometry"] = geometry
+    return [replace(one, **fields) if fields else one for one, (fields, _) in zip(verdicts, measured, strict=True)]
 
 
-def _measured(verdict: MorphologyVerdict, choice: Choice) -> tuple[MorphologyVerdict, Fold | None]:
+def _measured(verdict: MorphologyVerdict, choice: Choice) -> tuple[dict[str, Any], Fold | None]:
     if verdict.label == "not_eclipsing" and not choice.search.period_given:
-        return verdict, None
+        return {}, None
     series, folded, rough = choice.search.series, choice.folded, choice.candidate["model"]
-    bands, is_corrected = series.band_names[series.band], verdict.time_system != "JD_UTC"
+    flux, is_corrected = folded.flux.astype(float), verdict.time_system != "JD_UTC"
     epochs = Epochs(
-        series.days, folded.phase, folded.flux.astype(float), folded.weight, series.is_limit, bands, is_corrected
+        series.days, folded.phase, flux, folded.weight, series.is_limit, series.band, series.band_names, is_corrected
     )
     period_days = 1 / float(choice.candidate["frequency"])
     is_cv = choice.search.time_stretch != 1  # its light is a disc's, with a hump that is no part of an eclipse
     is_detached = is_cv or max(MORPHOLOGIES, key=verdict.probabilities.__getitem__) == "detached"
     fit = fit_eclipses(epochs, CONTACT_PER_BELL * np.exp(rough[LOG_WIDTH]), rough[PRIMARY], period_days, is_detached)
     phase = phase_of(epochs, fit)
-    eclipses, maximum = measure_eclipses(epochs, fit, period_days, is_detached)
-    verdict = replace(
-        verdict,
-        **measure_ephemeris(epochs, fit, series.middle_mjd, period_days, choice.search.period_given),
-        **eclipses,
-        **_binned(replace(epochs, flux=epochs.flux / maximum), phase, fit.variance / maximum**2),
-        phase_coverage=round(float(choice.candidate["coverage"]), 2),
-    )
+    fields, maximum = measure_eclipses(epochs, fit, phase, period_days, is_detached)
+    fields |= measure_ephemeris(epochs, fit, series.middle_mjd, period_days, choice.search.period_given)
+    fields |= _binned(epochs, phase, maximum, fit.variance)
+    fields["phase_coverage"] = round(float(choice.candidate["coverage"]), 2)
     if verdict.label == "not_eclipsing":
-        verdict = replace(verdict, **_ONLY_OF_ECLIPSES)
-    if is_cv or eclipses["primary_depth_mag"] < MIN_DEPTH_MAG:
-        return verdict, None
-    return verdict, Fold(phase, epochs.flux, epochs.weight, epochs.is_limit, bands, period_days, verdict.label)
+        fields |= _ONLY_OF_ECLIPSES
+    if is_cv or fields["primary_depth_mag"] < MIN_DEPTH_MAG:
+        return fields, None
+    bands = series.band_names[series.band]
+    return fields, Fold(phase, flux, epochs.weight, epochs.is_limit, bands, period_days, verdict.label)
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def _binned(epochs: Epochs, phase: Floats, variance: float) -> dict[str, Any]:
+def _binned(epochs: Epochs, phase: Floats, maximum: float, variance: float) -> dict[str, Any]:
     """A bin that has a detection leaves out its limits."""
     index = (phase * PUBLISHED_FOLD_BINS).astype(int) % PUBLISHED_FOLD_BINS
-    has_detection = np.bincount(index, ~epochs.is_limit, PUBLISHED_FOLD_BINS) > 0
+    has_detection = np.bincount(index[~epochs.is_limit], None, PUBLISHED_FOLD_BINS) > 0
     weight = epochs.weight * ~(epochs.is_limit & has_detection[index])
     total = np.bincount(index, weight, PUBLISHED_FOLD_BINS)
+    known = np.where(total > 0, total, np.nan)
     return {
-        "fold": _listed(np.bincount(index, weight * epochs.flux, PUBLISHED_FOLD_BINS) / total),
-        "fold_err": _listed(np.sqrt(variance * total) / total),
+        "fold": _listed(np.bincount(index, weight * epochs.flux, PUBLISHED_FOLD_BINS) / known / maximum),
+        "fold_err": _listed(np.sqrt(variance / known) / maximum),
         "fold_is_limit": ((total > 0) & ~has_detection).tolist(),
     }
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rochelobe.models.morphology.measure import profile_fit as pf
+from rochelobe.models.morphology.measure import sums
 from rochelobe.models.morphology.measure.profile_fit import Fit, fit_profiles
 from rochelobe.schemas.arrays import Bools, Floats, Ints, Texts
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX
@@ -21,8 +22,6 @@ FAINTEST_FLUX = 1e-3
 UNSEEN_BOTTOM = 0.85  # of the faintest epoch
 HIDDEN_LIGHT, HIDDEN_LIGHT_ERROR = 0.6, 0.35  # of the least change that is detected
 NARROW_HALF_WIDTH = 0.06  # in turns
-CORE = 0.75  # of the depth
-MAXIMUM_HALF_WIDTH = 0.1  # in turns
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class Epochs:
     flux: Floats
     weight: Floats
     is_limit: Bools
-    band: Texts
+    band: Ints
+    band_names: Texts
     is_corrected: bool  # times are barycentric or heliocentric
 
     @cached_property
@@ -44,7 +44,10 @@ class Epochs:
     @cached_property
     def night(self) -> Ints:
         """Numbered from zero. Epochs of one night share their errors."""
-        return np.cumsum(np.diff(np.floor(self.days - self.days[0] + 0.5), prepend=0) > 0)
+        dates = np.floor(self.days - self.days[0] + 0.5)
+        night = np.zeros(len(dates), int)
+        np.cumsum(dates[1:] > dates[:-1], out=night[1:])
+        return night
 
 
 class Minimum(NamedTuple):
@@ -58,7 +61,7 @@ def fit_eclipses(epochs: Epochs, half_width: float, depth: float, period_days: f
     """From a rough primary eclipse at phase zero. In the fit, the deeper eclipse comes first."""
     start = np.zeros(pf.PARAMETERS)
     start[[pf.LEVEL, pf.SEPARATION, pf.DEPTH, pf.SHAPE, pf.SHAPE + 1]] = 1, 0.5, depth, pf.USUAL_SHAPE, pf.USUAL_SHAPE
-    start[pf.LOG_WIDTH] = np.log(np.clip(half_width, *pf.WIDTH_RANGE))
+    start[pf.LOG_WIDTH] = math.log(min(max(half_width, pf.WIDTH_RANGE[0]), pf.WIDTH_RANGE[1]))
     arrays = (epochs.phase, epochs.span_share, epochs.flux, epochs.weight)
     fit, is_circular = fit_profiles(*arrays, start, True), True
     if _is_apart(fit, is_detached) and (place := _deepest_dip(epochs, fit)):
@@ -92,16 +95,8 @@ def _deepest_dip(epochs: Epochs, fit: Fit) -> tuple[float, float, float] | None:
     dips = np.minimum(dips, CLEAR_SIGMAS * np.sqrt(fit.variance))  # or a few wild epochs would win
     index = (phase_of(epochs, fit) * bins).astype(int) % bins
     depths, weights = (np.bincount(index, values, bins).cumsum() for values in (epochs.weight * dips, epochs.weight))
-    best_gain, best = ELSEWHERE_SIGMAS**2 * fit.variance, None
-    for half in (2, 4, 8):
-        first = 6 + half  # clear of the primary
-        if bins > 2 * first:
-            after, before = slice(first + half, bins - first + half), slice(first - half, bins - first - half)
-            depth, weight = depths[after] - depths[before], weights[after] - weights[before] + 1
-            gain = depth * np.abs(depth) / weight
-            if gain[at := gain.argmax()] > best_gain:
-                best_gain, best = gain[at], ((first + at + 1) / bins, 1.2 * depth[at] / weight[at], np.log(half / 4))
-    return best
+    at, half, depth = sums.best_dip(depths, weights, ELSEWHERE_SIGMAS**2 * fit.variance)
+    return ((at + 1) / bins, 1.2 * depth, math.log(half / 4)) if half else None
 
 
 def _is_elsewhere(epochs: Epochs, fit: Fit, circular: Fit, sigmas: float) -> bool:
@@ -118,7 +113,7 @@ def _is_elsewhere(epochs: Epochs, fit: Fit, circular: Fit, sigmas: float) -> boo
 
 
 def _is_deep(fit: Fit, eclipse: int) -> bool:
-    error = np.hypot(fit.errors[pf.DEPTH + eclipse], DEPTH_FLOOR / 10 * fit.model[pf.DEPTH])
+    error = math.hypot(fit.errors[pf.DEPTH + eclipse], DEPTH_FLOOR / 10 * fit.model[pf.DEPTH])
     return bool(fit.model[pf.DEPTH + eclipse] > CLEAR_SIGMAS * error)
 
 
@@ -132,7 +127,9 @@ def _exchanged(model: Floats) -> Floats:
     return other
 
 
-def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: bool) -> tuple[dict[str, Any], float]:
+def measure_eclipses(
+    epochs: Epochs, fit: Fit, phase: Floats, period_days: float, is_detached: bool
+) -> tuple[dict[str, Any], float]:
     """Fields of a verdict, and the flux from which the primary's depth is counted."""
     is_apart, (hidden, hidden_err) = _is_apart(fit, is_detached), _hidden_light(epochs, fit)
     primary, secondary = (_minimum(epochs, fit, eclipse, is_apart, hidden) for eclipse in (0, 1))
@@ -142,7 +139,7 @@ def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: 
         "primary_depth_by_band_mag": _depths_by_band(epochs, fit, primary),
         "primary_duration_days": _duration_days(fit, 0, period_days),
         "is_total_eclipse": _is_total(fit),
-        "maxima_difference_mag": _maxima_difference_mag(epochs, fit),
+        "maxima_difference_mag": _maxima_difference_mag(fit, phase),
     }
     if not secondary.is_clear:
         return fields, primary.maximum
@@ -152,7 +149,7 @@ def measure_eclipses(epochs: Epochs, fit: Fit, period_days: float, is_detached: 
         "secondary_depth_err_mag": round(math.hypot(secondary.err_mag, MAG_PER_RELATIVE_FLUX * hidden_err), 4),
         "secondary_duration_days": _duration_days(fit, 1, period_days),
         "secondary_phase": round(fit.centre(1), 4),
-        "minima_are_alike": bool(difference_mag < 2 * np.hypot(primary.err_mag, secondary.err_mag)),
+        "minima_are_alike": bool(difference_mag < 2 * math.hypot(primary.err_mag, secondary.err_mag)),
     }, primary.maximum
 
 
@@ -163,52 +160,41 @@ def _hidden_light(epochs: Epochs, fit: Fit) -> tuple[float, float]:
     are detected above the reference, the rest were probably just short of that.
     """
     outside = fit.covered(0) + fit.covered(1) == 0
-    if not (limits := outside & epochs.is_limit).any():
+    if not (n_limits := np.count_nonzero(outside & epochs.is_limit)):
         return 0.0, 0.0
-    changes = epochs.flux - np.median(epochs.flux[limits])
-    least = float(np.quantile(np.abs(changes[~epochs.is_limit]), 0.1))
-    share = np.count_nonzero(limits) / np.count_nonzero(outside)
-    brighter = np.sign(changes[outside & ~epochs.is_limit]).sum()
-    return float(HIDDEN_LIGHT * share * least * np.tanh(max(brighter, 0) / 5)), float(
-        HIDDEN_LIGHT_ERROR * share * least
-    )
+    least, brighter = sums.against_limits(epochs.flux, epochs.is_limit, outside, np.empty(len(outside)))
+    unseen = float(least * n_limits / np.count_nonzero(outside))
+    return HIDDEN_LIGHT * unseen * math.tanh(max(brighter, 0) / 5), HIDDEN_LIGHT_ERROR * unseen
 
 
 def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool, hidden: float = 0) -> Minimum:
     """A wide pair's depth leaves out a reflection hump. In a closer pair the two cannot be told apart."""
-    centre, covered, tide = fit.centre(eclipse), fit.covered(eclipse), max(fit.model[pf.TIDE], 0)
-    maximum = fit.waves(centre) + 2 * tide if is_apart else fit.model[pf.LEVEL] + fit.model[pf.TIDE]
-    maximum = max(maximum, fit.waves(centre), 2 * FAINTEST_FLUX)
-    bottom = fit.waves(centre) - fit.model[pf.DEPTH + eclipse]
-    information = float(fit.trust @ covered**2)
-    error = np.sqrt(fit.variance / max(information, 0.1) + fit.variance / len(covered))
+    waves, (level, *_, tide) = fit.waves(fit.centre(eclipse)), fit.model[: pf.TIDE + 1].tolist()
+    maximum = max(waves + 2 * max(tide, 0) if is_apart else level + tide, waves, 2 * FAINTEST_FLUX)
+    information, excess, faintest = sums.at_bottom(fit.covered(eclipse), fit.residual, fit.trust, epochs.flux)
+    error = math.sqrt(fit.variance / max(information, 0.1) + fit.variance / len(epochs.flux))
     if is_apart or information < 3:
         error = max(error, fit.errors[pf.DEPTH + eclipse])
-    if (core := covered > CORE).any():
-        bottom += np.average(fit.residual[core], weights=fit.trust[core] * covered[core] ** 4)
     # A minimum that no epoch reached can be only a little deeper than the faintest, for all that we know.
-    if (inside := covered > 0).any():
-        bottom = max(bottom, UNSEEN_BOTTOM * epochs.flux[inside].min())
+    bottom = max(waves - fit.model[pf.DEPTH + eclipse] + excess, UNSEEN_BOTTOM * faintest)
     is_clear = _is_deep(fit, eclipse) if is_apart else maximum - bottom > CLEAR_SIGMAS * error
     maximum += hidden
     bottom = min(max(bottom, FAINTEST_FLUX), maximum)
-    depth_mag = float(MAG_PER_RELATIVE_FLUX * np.log(maximum / bottom))
-    err_mag = float(np.hypot(MAG_PER_RELATIVE_FLUX * np.log1p(error / bottom), DEPTH_FLOOR * depth_mag))
-    return Minimum(depth_mag, err_mag, bool(is_clear and depth_mag > 0), float(maximum))
+    depth_mag = MAG_PER_RELATIVE_FLUX * math.log(maximum / bottom)
+    err_mag = math.hypot(MAG_PER_RELATIVE_FLUX * math.log1p(error / bottom), DEPTH_FLOOR * depth_mag)
+    return Minimum(depth_mag, err_mag, bool(is_clear and depth_mag > 0), maximum)
 
 
 def _depths_by_band(epochs: Epochs, fit: Fit, primary: Minimum) -> dict[str, float]:
     covered, depths_mag = fit.covered(0), {}
-    bottom = primary.maximum * np.exp(-primary.depth_mag / MAG_PER_RELATIVE_FLUX)
-    weight = epochs.weight * covered**4
-    usual = np.dot(weight, fit.residual) / max(weight.sum(), 1e-9)
-    for band in sorted(set(epochs.band[(covered > CORE) & ~epochs.is_limit].tolist()) - {""}):
-        own = epochs.band == band
-        offset = np.average(fit.residual[own], weights=fit.trust[own] * (1.001 - covered[own]) ** 4)
-        excess = np.dot(weight[own], fit.residual[own]) / np.dot(weight[own], covered[own]) - usual
-        own_bottom = max(bottom + excess, UNSEEN_BOTTOM * epochs.flux[own].min(), FAINTEST_FLUX)
-        ratio = max(primary.maximum + offset, own_bottom) / own_bottom
-        depths_mag[band] = round(float(MAG_PER_RELATIVE_FLUX * np.log(ratio)), 3)
+    bottom = primary.maximum * math.exp(-primary.depth_mag / MAG_PER_RELATIVE_FLUX)
+    for band in sorted(set(epochs.band[(covered > sums.CORE) & ~epochs.is_limit].tolist())):
+        if name := str(epochs.band_names[band]):
+            own = epochs.band == band
+            offset, excess, faintest = sums.in_band(own, covered, fit.residual, fit.trust, epochs.weight, epochs.flux)
+            own_bottom = max(bottom + excess, UNSEEN_BOTTOM * faintest, FAINTEST_FLUX)
+            ratio = max(primary.maximum + offset, own_bottom) / own_bottom
+            depths_mag[name] = round(MAG_PER_RELATIVE_FLUX * math.log(ratio), 3)
     return depths_mag
 
 
@@ -223,7 +209,7 @@ def _is_total(fit: Fit) -> bool | None:
     shapes = [
         (fit.model[pf.SHAPE + n], fit.errors[pf.SHAPE + n])
         for n in (0, 1)
-        if _is_deep(fit, n) and np.count_nonzero(fit.covered(n) > CORE) >= 4
+        if _is_deep(fit, n) and np.count_nonzero(fit.covered(n) > sums.CORE) >= 4
     ]
     if any(shape - 2 * error > pf.FIRST_FLAT_SHAPE - 0.5 for shape, error in shapes):
         return True
@@ -231,13 +217,12 @@ def _is_total(fit: Fit) -> bool | None:
     return False if is_pointed == [True, True] else None
 
 
-def _maxima_difference_mag(epochs: Epochs, fit: Fit) -> float | None:
+def _maxima_difference_mag(fit: Fit, phase: Floats) -> float | None:
     """Positive if the one after the primary eclipse is the brighter. None unless both were seen."""
-    phase, levels = phase_of(epochs, fit), []
+    (level, _, spot, tide), levels = fit.model[: pf.TIDE + 1].tolist(), []
     for centre in (fit.centre(1) / 2, fit.centre(1) / 2 + 0.5):
-        if np.count_nonzero(near := np.abs(phase - centre) < MAXIMUM_HALF_WIDTH) < 2:
+        count, excess = sums.at_maximum(phase, centre, fit.residual, fit.trust)
+        if count < 2:
             return None
-        spot = fit.model[pf.SPOT] * np.sin(2 * np.pi * centre)
-        level = fit.model[pf.LEVEL] + fit.model[pf.TIDE] + spot
-        levels.append(max(level + np.dot(fit.residual[near], fit.trust[near]) / fit.trust[near].sum(), FAINTEST_FLUX))
-    return round(float(MAG_PER_RELATIVE_FLUX * np.log(levels[0] / levels[1])), 4)
+        levels.append(max(level + tide + spot * math.sin(2 * math.pi * centre) + excess, FAINTEST_FLUX))
+    return round(MAG_PER_RELATIVE_FLUX * math.log(levels[0] / levels[1]), 4)

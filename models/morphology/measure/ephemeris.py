@@ -1,13 +1,15 @@
 """A fitted fold's period and time of minimum, with errors that hold when they are used to forecast."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from rochelobe.models.morphology.measure import profile_fit as pf
+from rochelobe.models.morphology.measure import sums
 from rochelobe.models.morphology.measure.eclipses import SPOT_SHIFT_WIDTHS, Epochs
 from rochelobe.models.morphology.measure.profile_fit import Fit
-from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.light_curve import MJD_ZERO_JD
 
@@ -27,62 +29,48 @@ def measure_ephemeris(
     epochs: Epochs, fit: Fit, middle_mjd: float, period_days: float, period_given: bool
 ) -> dict[str, Any]:
     """Fields of a verdict. The minimum is where the timing is best, so its error is independent of the period's."""
-    span_days, slope = float(epochs.days[-1] - epochs.days[0]), fit.slopes[pf.PHASE].astype(float)
-    information = fit.trust * slope**2 + 1e-12
-    best_share = np.dot(information, epochs.span_share) / information.sum()
-    share = epochs.span_share - best_share
-    curve = share**2 - np.dot(information, share**2) / information.sum()
-    curve -= share * np.dot(information, curve * share) / np.dot(information, share**2)
-    (*_, bend), (phase_err, drift_err, bend_err) = _timing(epochs, fit, np.array([slope, slope * share, slope * curve]))
+    span_days, terms = float(epochs.days[-1] - epochs.days[0]), np.empty((3, len(epochs.days)))
+    best_share, n_on_flanks = sums.timing_terms(epochs.span_share, fit.slopes[pf.PHASE], fit.trust, terms)
+    groups = np.array([epochs.night, np.floor(epochs.days / MONTH_DAYS)], int)
+    (_, phase_err), (_, drift_err), (bend, bend_err) = (_timing(fit, term, groups) for term in terms)
 
     width, drift = fit.half_width(0), float(fit.model[pf.DRIFT])
     # With few epochs on its flanks, an eclipse could slide across the gaps between them unnoticed.
-    gap = np.exp(-(information.sum() ** 2) / np.dot(information, information) / FEW_ON_FLANKS) / len(slope)
-    phase_err = min(np.hypot(phase_err, gap), width)
-    drift_err = min(np.hypot(max(drift_err, fit.errors[pf.DRIFT]), 3 * gap), 2 * width)
+    gap = math.exp(-n_on_flanks / FEW_ON_FLANKS) / len(epochs.days)
+    phase_err = min(math.hypot(phase_err, gap), width)
+    drift_err = min(math.hypot(max(drift_err, fit.errors[pf.DRIFT]), 3 * gap), 2 * width)
     is_kept = period_given and abs(drift) < REFINING_SIGMAS * ERROR_INFLATION * drift_err
     refined_days = period_days if is_kept else 1 / (1 / period_days + drift / span_days)
     best_days = best_share * span_days
     phase_then = epochs.phase[0] + (best_days - epochs.days[0]) / period_days + drift * best_share - fit.model[pf.PHASE]
-    wander = np.hypot(WANDER_WIDTHS * width, UNCORRECTED_WANDER_DAYS / period_days * (not epochs.is_corrected))
+    wander = math.hypot(WANDER_WIDTHS * width, UNCORRECTED_WANDER_DAYS / period_days * (not epochs.is_corrected))
     fields = {
         "period_days": float(refined_days),
-        "period_err_days": float(np.hypot(ERROR_INFLATION * drift_err, 2 * wander) / span_days * period_days**2),
+        "period_err_days": float(math.hypot(ERROR_INFLATION * drift_err, 2 * wander) / span_days * period_days**2),
         "primary_minimum_jd": float(
             MJD_ZERO_JD + middle_mjd + best_days - (phase_then - np.rint(phase_then)) * refined_days
         ),
-        "primary_minimum_err_days": float(np.hypot(ERROR_INFLATION * phase_err, wander) * period_days),
+        "primary_minimum_err_days": float(math.hypot(ERROR_INFLATION * phase_err, wander) * period_days),
     }
     # Over the span the minima stray from a line by a quarter of the bend, of which spots could explain a little.
-    bend_err = np.hypot(ERROR_INFLATION * bend_err, SPOT_SHIFT_WIDTHS * width / CHANGE_SIGMAS)
-    nights = np.count_nonzero(np.bincount(epochs.night, fit.covered(0) + fit.covered(1)))
-    if abs(bend) > CHANGE_SIGMAS * bend_err and nights >= MIN_CHANGE_NIGHTS:
-        bend += _remaining_bend(epochs, fit, bend, curve)
+    bend_err = math.hypot(ERROR_INFLATION * bend_err, SPOT_SHIFT_WIDTHS * width / CHANGE_SIGMAS)
+    if abs(bend) > CHANGE_SIGMAS * bend_err and _nights_in_eclipse(epochs, fit) >= MIN_CHANGE_NIGHTS:
+        bend += _remaining_bend(epochs, fit, bend, terms[2], groups)
         s_per_year = 2 * (period_days / span_days) ** 2 * DAY_S * YEAR_DAYS
         fields["period_change_s_per_year"] = float(f"{bend * s_per_year:.3g}")
         fields["period_change_err_s_per_year"] = float(f"{bend_err * s_per_year:.2g}")
     return fields
 
 
-def _remaining_bend(epochs: Epochs, fit: Fit, bend: float, curve: Floats) -> float:
+def _nights_in_eclipse(epochs: Epochs, fit: Fit) -> int:
+    return int(np.count_nonzero(np.bincount(epochs.night, fit.covered(0) + fit.covered(1))))
+
+
+def _remaining_bend(epochs: Epochs, fit: Fit, bend: float, curve: Floats, groups: Ints) -> float:
     """A straight ephemeris smears the eclipses and doubts the epochs that stray most, so it finds too little."""
     arrays = (epochs.phase - bend * curve, epochs.span_share, epochs.flux, epochs.weight)
-    sharper = pf.fit_profiles(*arrays, fit.model, fit.centre(1) == 0.5)
-    return float(_timing(epochs, sharper, sharper.slopes[[pf.PHASE]] * curve)[0][0])
+    return _timing(pf.fit_profiles(*arrays, fit.model, fit.centre(1) == 0.5), curve, groups)[0]
 
 
-def _timing(epochs: Epochs, fit: Fit, slopes: Floats) -> tuple[Floats, Floats]:
-    """The shift that the residuals ask for along each of `slopes`, and its error.
-
-    That is the largest of the formal error and of those from leaving out each night, or each month, in turn.
-    """
-    weighted = fit.trust * slopes
-    shares = weighted * slopes
-    information = shares.sum(axis=1, keepdims=True) + 1e-12
-    shifts = (weighted * fit.residual).sum(axis=1, keepdims=True) / information
-    pulls, variance = weighted * fit.residual - shares * shifts, fit.variance / information[:, 0]
-    for group in (epochs.night, epochs.days // MONTH_DAYS):
-        (starts,) = np.diff(group, prepend=-np.inf).nonzero()
-        left = np.maximum(information - np.add.reduceat(shares, starts, axis=1), information / 4)
-        variance = np.maximum(variance, ((np.add.reduceat(pulls, starts, axis=1) / left) ** 2).sum(axis=1))
-    return shifts[:, 0], np.sqrt(variance)
+def _timing(fit: Fit, term: Floats, groups: Ints) -> tuple[float, float]:
+    return sums.timing(term, fit.slopes[pf.PHASE], fit.residual, fit.trust, fit.variance, groups)

@@ -3,6 +3,7 @@
 The search's bells are enough to choose a period, but neither reach a flat bottom nor end at a contact.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -56,13 +57,13 @@ class Fit(NamedTuple):
         return float(eclipse * self.model[SEPARATION])
 
     def half_width(self, eclipse: int) -> float:
-        return float(np.exp(self.model[LOG_WIDTH] + eclipse * self.model[LOG_WIDTH_RATIO]))
+        return math.exp(self.model[LOG_WIDTH] + eclipse * self.model[LOG_WIDTH_RATIO])
 
     def waves(self, phase: float) -> float:
         """The flux at this phase if there were no eclipses."""
         level, hump, spot, tide = self.model[: TIDE + 1].tolist()
         angle = 2 * np.pi * phase
-        return float(level - hump * np.cos(angle) + spot * np.sin(angle) - tide * np.cos(2 * angle))
+        return float(level - hump * math.cos(angle) + spot * math.sin(angle) - tide * math.cos(2 * angle))
 
 
 def fit_profiles(
