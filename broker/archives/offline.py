@@ -14,7 +14,7 @@ from rochelobe.broker.progress import progress_bar
 from rochelobe.filters.cores import CORES
 from rochelobe.models import classify_light_curves, classify_spectra
 from rochelobe.schemas.alerts.alert import Alert
-from rochelobe.schemas.alerts.surveys import light_curve
+from rochelobe.schemas.alerts.surveys import light_curves
 from rochelobe.schemas.archives import Member
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.files import Message, read_file
@@ -101,7 +101,8 @@ def read_objects(
     for found in _read(sources, partial(_read_chunk, options), options.jobs, refuse):
         stars.add(found)
         yield from (*found.spectra, *found.verdicts)
-    yield from map(_curve_of, stars.whole())
+    for batch in chunked(stars.whole(), _CURVES_PER_BATCH):
+        yield from _curves_of(batch)
     yield from stars.dropped()
 
 
@@ -113,22 +114,24 @@ def _classify_stars(options: Options, stars: Sequence[LightCurve | History]) -> 
 
 
 def _ready_to_fork(options: Options) -> bool:
-    """Loads the model, once for all. TensorFlow, which runs it on a GPU, does not survive a fork; nor does macOS."""
-    from rochelobe.models.morphology.classify import load_model
+    """Loads the models, once for all. TensorFlow, which runs it on a GPU, does not survive a fork; nor does macOS."""
+    from rochelobe.models.cv.outbursts import classify as outbursts
+    from rochelobe.models.morphology import classify as morphology
 
-    load_model(options.morphology_model)
+    morphology.load_model(options.morphology_model)
+    outbursts.load_model(options.outburst_model)
     return sys.platform == "linux" and "keras" not in sys.modules
 
 
 def _classify_batch(options: Options, stars: Sequence[LightCurve | History]) -> list[MorphologyVerdict]:
-    curves = list(map(_curve_of, stars))
     return classify_light_curves(
-        curves, options.morphology_model, options.jobs, options.period_range_days, options.outburst_model
+        _curves_of(stars), options.morphology_model, options.jobs, options.period_range_days, options.outburst_model
     )
 
 
-def _curve_of(star: LightCurve | History) -> LightCurve:
-    return light_curve(star) if isinstance(star, History) else star
+def _curves_of(stars: Sequence[LightCurve | History]) -> list[LightCurve]:
+    made = iter(light_curves([star for star in stars if isinstance(star, History)]))
+    return [next(made) if isinstance(star, History) else star for star in stars]
 
 
 def _read(

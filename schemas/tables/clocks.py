@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from more_itertools import map_reduce
+from numpy.typing import NDArray
 
 from rochelobe.schemas.arrays import Bools, Floats
 from rochelobe.schemas.astro.times import DAY_S, ahead_of_utc_s
@@ -18,7 +20,7 @@ from rochelobe.schemas.tables.objects import Objects
 
 NEEDED_TIMES = "mjd, jd, hjd or bjd, with any offset in its heading, as in HJD-2450000"
 
-_MAX_MJD = 100_000
+MAX_MJD = 100_000
 _OFFSETS = {"btjd": 2457000, "bkjd": 2454833}
 _OFFSET = re.compile(r"\d\.?\d*e\+?0?[46]|\d(?:[, ]?\d){4,}(?:\.\d+)?")
 _SCALE = re.compile(rf"(?:jd|[^a-z])({'|'.join(SCALES)})(?![a-z])")
@@ -61,7 +63,7 @@ def read_mjd(table: Columns, names: Iterable[str], scale: str = "utc", is_wanted
         if table.frame[name].dtype == np.float32 and (times > MJD_ZERO_JD).any():
             raise UnreadableError("its Julian dates are 32-bit floats, good to six hours: export 64-bit ones")
         stated = re.search(rf"(?i)\b{name} ?- ?(\d{{5,}}(\.\d+)?)", table.heading(TITLE))
-        if stated and not offset_days and not (times > min(float(stated[1]), _MAX_MJD)).any():
+        if stated and not offset_days and not (times > min(float(stated[1]), MAX_MJD)).any():
             offset_days = float(stated[1])
         is_jd = times > MJD_ZERO_JD - offset_days
         times = times + np.where(is_jd, offset_days - MJD_ZERO_JD, offset_days)
@@ -70,7 +72,7 @@ def read_mjd(table: Columns, names: Iterable[str], scale: str = "utc", is_wanted
         if "m" not in name:
             advice = "is a shortened Julian date: give its offset in the heading, as in HJD-2450000"
             table.mark(name, ~is_jd & ~np.isnan(times), advice)
-        table.mark(name, (times > _MAX_MJD) | (times < -_MAX_MJD), "is neither a Julian date nor an MJD")
+        table.mark(name, (times > MAX_MJD) | (times < -MAX_MJD), "is neither a Julian date nor an MJD")
         if own_scale and own_scale != scale:
             times += (ahead_of_utc_s(scale, times) - ahead_of_utc_s(own_scale, times)) / DAY_S
         np.copyto(times, mjd, where=~is_open)
@@ -78,7 +80,7 @@ def read_mjd(table: Columns, names: Iterable[str], scale: str = "utc", is_wanted
     return mjd
 
 
-def best_times(table: Columns, stars: Objects, is_measured: Bools) -> tuple[Floats, list[TimeSystem]]:
+def best_times(table: Columns, stars: Objects, is_measured: Bools) -> tuple[Floats, NDArray[Any]]:
     """Each row's MJD and each star's kind of time, which is the best that dates all its measurements."""
     given = [name for name in TIMES if name in table]
     mjd, systems = table.blank, np.full(len(stars.names), None)
@@ -97,4 +99,4 @@ def best_times(table: Columns, stars: Objects, is_measured: Bools) -> tuple[Floa
     else:
         complaint = "is blank, but other rows of its star have that kind of time: give them all one kind"
         table.mark(given[0], first_misses & is_open[stars.index], complaint)
-    return mjd, systems.tolist()
+    return mjd, systems

@@ -61,11 +61,16 @@ class Columns:
         if is_wrong.any():
             self._faults.append((name, is_wrong, complaint))
 
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._faults)
+
     def check(self, rows: Ints, names: Container[str] | None = None) -> None:
         """Raises UnreadableError for the first fault marked so far in these rows, and if given these columns."""
         for name, is_wrong, complaint in self._faults:
             if (names is None or name in names) and (wrong := rows[is_wrong[rows]]).size:
-                cell = ascii(texts(self.frame[name].iloc[wrong[:1]]).item()[:40])
+                cell = texts(self.frame[name].iloc[wrong[:1]]).item()
+                cell = ascii(cell.removesuffix(".0") if self.frame[name].dtype == float else cell[:40])
                 raise UnreadableError(f"{self.place(wrong[0])}: {name} {cell} {complaint}")
 
     @cached_property

@@ -1,15 +1,18 @@
-"""Text with separators, as people save it, into a frame of text cells. We find the header; Arrow splits the rows."""
+"""Text with separators, as people save it, into a frame. We find the header; Arrow splits the rows."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from rochelobe.schemas.archives import MAX_COMPRESSION_RATIO
@@ -23,6 +26,7 @@ PADDING = ' \t\r\n\0"\N{NO-BREAK SPACE}\N{BYTE ORDER MARK}'
 
 _MAX_LINE_BYTES = 1 << 16  # of those that are looked at for a header
 _BLOCK_BYTES = 1 << 24
+_SMALL_BLOCK_BYTES = 1 << 20
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _COMMENT = r" *(?:#|%|//|```|[-=+|: ]*(?:---|===)[-=+|:,; \t]*$)"
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
@@ -47,13 +51,16 @@ def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[p
     for part in parts:
         rows = part if part.isascii() else decode_text(part).encode()
         rows = rows.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rows else rows
+        start = 0
         if header is None:
             lines = list(islice(io.BytesIO(rows), MAX_TITLE_LINES))
             header = _find_header([line[:_MAX_LINE_BYTES].decode(errors="ignore") for line in lines], vocabulary)
             above = b"".join(lines[: header.line])
-            title, rows, lines_before = above.decode(), rows[len(above) :], header.line
-        n_lines = rows.count(b"\n")
-        frame = _known_cells(_split(rows, header, lines_before, n_lines), header)
+            title, start, lines_before = above.decode(), len(above), header.line
+        n_lines = rows.count(b"\n", start)
+        frame = _regular_rows(rows, start, header, lines_before, n_lines, vocabulary.numbers)
+        if frame is None:
+            frame = _known_cells(_split(rows, start, header, lines_before, n_lines), header)
         frame.attrs = {name: header.cells[at].strip() for name, at in header.positions.items()} | {TITLE: title}
         yield frame
         lines_before += n_lines
@@ -109,13 +116,54 @@ def _cells(line: str, separator: str) -> list[str]:
     return [line]
 
 
-def _split(rows: bytes, header: _Header, lines_before: int, n_lines: int) -> pd.DataFrame:
-    """The first column and the known ones, by position."""
+def _regular_rows(
+    text: bytes, start: int, header: _Header, lines_before: int, n_lines: int, numbers: Collection[str]
+) -> pd.DataFrame | None:
+    """As a program writes them, with `numbers` read at once, in half the memory. None if any line is otherwise."""
+    at = {name: str(position) for name, position in header.positions.items()}
+    n_rows = n_lines + (not text.endswith(b"\n"))
+    if header.separator == " " or not at.keys() & numbers or n_rows * len(header.cells) > len(text) - start:
+        return None
+    floats = {at[name]: np.empty(n_rows) for name in at if name in numbers}
+    words: dict[str, list[pa.Array]] = {column: [] for column in ("0", *at.values()) if column not in floats}
+    repeating = {at[name]: pa.dictionary(pa.int32(), pa.string()) for name in ("object_id", "band") if name in at}
+    types = dict.fromkeys(floats, pa.float64()) | dict.fromkeys(words, pa.large_string()) | repeating
+    # Arrow's own pool keeps what is freed, where NumPy cannot use it.
+    source, pool, row = pa.BufferReader(memoryview(text)[start:]), pa.system_memory_pool(), 0
+    try:
+        for block in arrow_csv.open_csv(source, *_arrow_options(text, header, types, _SMALL_BLOCK_BYTES), pool):
+            for column, values in floats.items():
+                values[row : row + len(block)] = block[column]
+            for column, parts in words.items():
+                parts.append(block[column])
+            row += len(block)
+    except pa.ArrowInvalid:
+        return None
+    if not 0 < row == n_rows or np.logical_and.reduce([*map(np.isnan, floats.values())]).any():
+        return None
+    if any((pc.min(getattr(part, "dictionary", part)).as_py() or "0") < "0" for part in words.get("0", ())):
+        return None  # perhaps a comment
+    lines = pd.RangeIndex(lines_before + 1, lines_before + n_rows + 1, name="line")
+    columns: dict[str, Any] = dict(floats)
+    for column, parts in words.items():
+        cells = pa.chunked_array(parts)
+        columns[column] = (
+            pd.array(cells.combine_chunks(pool), pd.ArrowDtype(cells.type))
+            if column in repeating
+            else cells.to_pandas().array
+        )
+    return pd.DataFrame({name: columns[column] for name, column in at.items()}, lines, copy=False)
+
+
+def _split(text: bytes, start: int, header: _Header, lines_before: int, n_lines: int) -> pd.DataFrame:
+    """The first column and the known ones, by position. The rows begin at `start`, and are not copied."""
     width = len(header.cells)
-    if width * n_lines > max(_BLOCK_BYTES, MAX_COMPRESSION_RATIO * len(rows) // 8):
+    if width * n_lines > max(_BLOCK_BYTES, MAX_COMPRESSION_RATIO * (len(text) - start) // 8):
         raise UnreadableError(f"its header has {width} columns, but its {n_lines} lines are nearly empty")
     if header.separator == " ":
-        rows = b"".join(b" ".join(line.partition(b" # ")[0].split()) + b"\n" for line in io.BytesIO(rows))
+        lines = io.BytesIO(text[start:])
+        text, start = b"".join(b" ".join(line.partition(b" # ")[0].split()) + b"\n" for line in lines), 0
+    rows = memoryview(text)[start:]
     misfits: dict[int, str] = {}
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
@@ -123,21 +171,33 @@ def _split(rows: bytes, header: _Header, lines_before: int, n_lines: int) -> pd.
         return "skip"
 
     wanted = [str(position) for position in sorted({0, *header.positions.values()})]
-    text_columns = {"include_columns": wanted, "column_types": dict.fromkeys(wanted, pa.large_string())}
-    reading = arrow_csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES, column_names=[*map(str, range(width))])
-    parsing = arrow_csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=set_aside)
-    parsing.delimiter, parsing.newlines_in_values = header.separator, b'"' in rows
-    converting = arrow_csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True, **text_columns)
+    options = _arrow_options(text, header, dict.fromkeys(wanted, pa.large_string()), _BLOCK_BYTES, set_aside)
     try:
-        cells = arrow_csv.read_csv(pa.BufferReader(rows or b"\n"), reading, parsing, converting).to_pandas()
+        cells = arrow_csv.read_csv(pa.BufferReader(rows or b"\n"), *options).to_pandas()
     except pa.ArrowInvalid as error:
         raise UnreadableError(f"it has a line or a quotation of over {_BLOCK_BYTES >> 20} MiB") from error
-    if (n_rows := len(cells) + len(misfits)) < n_lines + (not rows.endswith(b"\n")):
-        _check_quotes(rows, header, lines_before)
+    if (n_rows := len(cells) + len(misfits)) < n_lines + (rows[-1:] != b"\n"):
+        _check_quotes(text[start:], header, lines_before)
     cells.index = pd.RangeIndex(lines_before + 1, lines_before + n_rows + 1).difference(list(misfits))
     if mended := {line: [row[int(at)] for at in wanted] for line, row in _mended(misfits, header, len(cells))}:
         cells = pd.concat([cells, pd.DataFrame(list(mended.values()), list(mended), wanted)]).sort_index()
     return pd.DataFrame(cells).rename(columns=int).rename_axis("line")
+
+
+def _arrow_options(
+    text: bytes, header: _Header, types: dict[str, pa.DataType], block_bytes: int, on_misfit: object = None
+) -> tuple[arrow_csv.ReadOptions, arrow_csv.ParseOptions, arrow_csv.ConvertOptions]:
+    """To read the columns in `types`, which are named for their positions."""
+    names = [*map(str, range(len(header.cells)))]
+    reading = arrow_csv.ReadOptions(use_threads=False, block_size=block_bytes, column_names=names)
+    parsing = arrow_csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=on_misfit)
+    parsing.delimiter, parsing.newlines_in_values = header.separator, b'"' in text
+    wanted = {"include_columns": list(types), "column_types": types}
+    return (
+        reading,
+        parsing,
+        arrow_csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True, **wanted),
+    )
 
 
 def _mended(misfits: dict[int, str], header: _Header, n_fitting: int) -> Iterator[tuple[int, list[str]]]:

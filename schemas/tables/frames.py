@@ -26,6 +26,7 @@ from rochelobe.schemas.text import decode_text
 BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "<na>", "indef", "untrusted")
 
 _PLAIN_NUMBER = r"(?i)[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)"
+_CELLS_AT_ONCE = 1 << 16
 _SIGNATURE_BYTES = 1 << 14
 _FORMATS: dict[str, tuple[bytes, Callable[[bytes, Vocabulary], Any]]] = {  # how each starts, and its reader
     "Parquet": (parquet.MAGIC, parquet.read_parquet),
@@ -82,7 +83,11 @@ def numbers(column: "pd.Series[str]") -> tuple[Floats, Bools]:
 
 
 def _floats(text: "pd.Series[str]") -> Floats:
-    return np.require(pa.array(text).cast(pa.float64()), np.float64, "W")
+    """A part at a time, since fresh memory for all would cost as much as the parsing."""
+    cells, values = pa.array(text), np.empty(len(text))
+    for start in range(0, len(text), _CELLS_AT_ONCE):
+        values[start : start + _CELLS_AT_ONCE] = cells[start : start + _CELLS_AT_ONCE].cast(pa.float64())
+    return values
 
 
 def texts(column: "pd.Series[str]") -> "pd.Series[str]":
@@ -91,7 +96,14 @@ def texts(column: "pd.Series[str]") -> "pd.Series[str]":
 
 def factorized(column: "pd.Series[str]") -> tuple[Ints, "pd.Index[str]"]:
     """For each row an index into the different texts, which are in order of first appearance and tidied only once."""
-    index, found = pd.factorize(column.astype("str") if column.dtype == object else column, use_na_sentinel=False)
+    if str(column.dtype).startswith("dictionary<") and not column.hasnans:  # its codes need only be put in order
+        cells = pa.array(column)
+        used = pd.unique(codes := np.asarray(cells.indices))
+        ranks = np.zeros(len(cells.dictionary), np.intp)
+        ranks[used] = np.arange(len(used))
+        index, found = ranks[codes], cells.dictionary.take(used).to_pandas()
+    else:
+        index, found = pd.factorize(column.astype("str") if column.dtype == object else column, use_na_sentinel=False)
     tidy = texts(pd.Series(found)).str.replace("\N{NO-BREAK SPACE}", " ")
     merged, found = pd.factorize(tidy if tidy.str.isascii().all() else tidy.str.normalize("NFC"))
     return (index if len(found) == len(merged) else merged[index]), found

@@ -30,6 +30,7 @@ class Vocabulary:
     unnamed: Sequence[str] = ()  # our names for the first columns of text that has no header
     dialect: Callable[[Collection[str]], Mapping[str, str]] = lambda _: {}  # names that only this table has
     advice: str = ""  # ends the message if too few are found
+    numbers: Collection[str] = ()  # our names for columns that as a rule hold plain numbers
 
     def positions(self, headings: Sequence[str]) -> dict[str, int] | None:
         """Where each of our names stands, or None if too few do."""

@@ -1,12 +1,13 @@
 """Which rows of a table belong to which object. A wrong guess would split or merge stars, so doubt is an error."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rochelobe.schemas.arrays import Bools, Ints
+from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.astro.positions import direction, separation_deg
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.tables.columns import Columns
@@ -29,12 +30,25 @@ class Objects:
 
     def __init__(self, index: Ints, names: list[str]) -> None:
         self.index, self.names = index, names
-        self.order = np.argsort(index, kind="stable")
+        self.is_in_order = bool((index[1:] >= index[:-1]).all())
         self.sizes = np.bincount(index)
         self._bounds = [0, *np.cumsum(self.sizes).tolist()]
 
+    @cached_property
+    def order(self) -> Ints:
+        return np.argsort(self.index, kind="stable")
+
     def rows(self, number: int) -> Ints:
         return self.order[self._bounds[number] : self._bounds[number + 1]]
+
+    def last(self, rows: Ints, keys: Floats) -> Ints:
+        """For each object, its row of these with the highest key, or -1. NaN is highest; a later row wins ties."""
+        owners, keys = self.index[rows], np.nan_to_num(keys[rows], nan=np.inf)
+        highest, lasts = np.full(len(self.names), -np.inf), np.full(len(self.names), -1)
+        np.maximum.at(highest, owners, keys)
+        is_highest = keys == highest[owners]
+        np.maximum.at(lasts, owners[is_highest], rows[is_highest])
+        return lasts
 
     def count(self, is_chosen: Bools) -> Ints:
         return np.bincount(self.index[is_chosen], minlength=len(self.names))

@@ -1,7 +1,9 @@
 """Tables of light curves, alert histories and spectra, from files or from Python."""
 
+import gc
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -37,6 +39,7 @@ Entry = LightCurve | Spectrum | Unusable
 
 # More than can be used, so that a table of differences is told what it lacks.
 _BRIGHTNESSES = ("mag", "total_flux", "scienceFlux", *CORRECTED_MAGS, *SIGNS_OF_DIFFERENCES)
+_NUMBERS = (*TIMES, "mag", "mag_err", "total_flux", "total_flux_err", "ra", "dec")
 _PIXELS = {"wavelength", "flux"}
 
 
@@ -44,7 +47,9 @@ def read_table(name: str, data: bytes) -> list[Entry]:
     """One entry for each object, in order of first appearance. A table with no ids is one star, named for the file."""
     # A file of one spectrum has a reader of its own, which also takes its position from the header.
     holds_spectra = {"spectrum_id", *_PIXELS}.issubset
-    vocabulary = Vocabulary(NAMES, lambda found: _holds_curves(found) or holds_spectra(found), (), dialect, _NEEDS)
+    vocabulary = Vocabulary(
+        NAMES, lambda found: _holds_curves(found) or holds_spectra(found), (), dialect, _NEEDS, _NUMBERS
+    )
     frame = frame_in(data, vocabulary)
     return _entries(frame, star_named_for(name), holds_spectra(frame.columns))
 
@@ -65,6 +70,19 @@ def _holds_curves(names: Collection[str]) -> bool:
     return any(name in names for name in (*TIMES, "time")) and any(name in names for name in _BRIGHTNESSES)
 
 
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """Python would search the growing list of stars for garbage again and again, and find none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_collecting()
 @np.errstate(all="ignore")  # sentinels overflow, and are then left out
 def _entries(frame: pd.DataFrame, default_name: str, is_spectra: bool) -> list[Entry]:
     if frame.empty:

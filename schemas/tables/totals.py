@@ -9,7 +9,7 @@ import pandas as pd
 from rochelobe.schemas.arrays import Bools, Floats, Ints, Texts
 from rochelobe.schemas.astro.times import DAY_S, barycentric_mjd
 from rochelobe.schemas.light_curve import MAG_PER_RELATIVE_FLUX, LightCurve, mag_to_njy
-from rochelobe.schemas.tables.clocks import best_times
+from rochelobe.schemas.tables.clocks import MAX_MJD, best_times
 from rochelobe.schemas.tables.columns import FLAGS, NO, Columns, Parsed
 from rochelobe.schemas.tables.frames import BLANKS, factorized, numbers, texts
 from rochelobe.schemas.tables.headings import note, spelling
@@ -20,6 +20,7 @@ from rochelobe.schemas.tables.objects import Objects
 MAX_BAND_LENGTH = 40
 MAG_RANGE = (-30, 50)  # beyond it lie the sentinels, such as 99.999
 
+_ROWS_AT_ONCE = 1 << 16
 _MAX_MAG_ERR = 9  # and so here, where they mark limits
 _MAX_SENTINELS = 5  # more different values beyond the range are measurements, and so no magnitudes
 _FAR_FROM_ZERO_MAG = 5  # if most magnitudes are fainter, they are not differential, and a zero stands for a blank
@@ -45,34 +46,50 @@ def totals_reader(
     is_usable = is_measured & np.isfinite(mjd)
     n_left_out = stars.count(~is_usable)
     bounds, left_out = [0, *np.cumsum(stars.sizes - n_left_out).tolist()], n_left_out.tolist()
-    is_as_given = is_usable.all() and (stars.index[1:] >= stars.index[:-1]).all()
+    is_as_given = is_usable.all() and stars.is_in_order
     kept = slice(None) if is_as_given else stars.order[is_usable[stars.order]]
     err_njy[err_njy <= 0] = np.nan
     times, band, fluxes, errors = mjd[kept], band_names[band_index[kept]], flux_njy[kept], err_njy[kept]
     is_limit = np.zeros(len(times), bool)
     groups = None if (origins := _zero_point_groups(table, source)) is None else origins[kept]
-    periods_days, has_positions = given_periods(table, stars), not np.isnan(table.positions[0]).all()
+    periods_days = given_periods(table, stars)
+    ras_deg, decs_deg = _latest_positions(table, stars, mjd)
+    if (is_moved := ~np.isnan(ras_deg) & (systems == "JD_UTC")).any():
+        owners = stars.index[kept]
+        is_dated = is_moved[owners] & (np.abs(times) <= MAX_MJD)  # the rest are faults
+        for rows in np.array_split(np.flatnonzero(is_dated), 1 + len(owners) // _ROWS_AT_ONCE):
+            times[rows] = barycentric_mjd(times[rows], ras_deg[owners[rows]], decs_deg[owners[rows]])
+        systems[is_moved] = "BJD_TDB"
+    ra_deg, dec_deg = (np.where(np.isnan(angles), None, angles).tolist() for angles in (ras_deg, decs_deg))
 
     def read(star: int) -> LightCurve:
-        table.check(rows := stars.rows(star))
-        at, system = slice(bounds[star], bounds[star + 1]), systems[star]
-        own_mjd, group, ra_deg, dec_deg = times[at], None, None, None
-        if has_positions and (position := table.position(rows[mjd[rows].argsort(kind="stable")])):
-            ra_deg, dec_deg = position
-            if system == "JD_UTC":
-                own_mjd, system = barycentric_mjd(own_mjd, *position), "BJD_TDB"
+        if table.has_faults:
+            table.check(stars.rows(star))
+        at, group = slice(bounds[star], bounds[star + 1]), None
         if groups is not None and (groups[at] != groups[at][:1]).any():
             group = np.unique(groups[at], return_inverse=True)[1]
         return LightCurve(
-            *(stars.names[star], own_mjd, band[at], fluxes[at], errors[at], is_limit[at], system),
-            ra_deg=ra_deg,
-            dec_deg=dec_deg,
+            stars.names[star],
+            times[at],
+            band[at],
+            fluxes[at],
+            errors[at],
+            is_limit[at],
+            systems[star],
+            ra_deg=ra_deg[star],
+            dec_deg=dec_deg[star],
             period_days=periods_days[star],
             zero_point_group=group,
             n_rows_left_out=left_out[star],
         )
 
     return read
+
+
+def _latest_positions(table: Columns, stars: Objects, mjd: Floats) -> tuple[Floats, Floats]:
+    ra_deg, dec_deg = table.positions
+    latest = stars.last(np.flatnonzero(~np.isnan(ra_deg)), mjd)
+    return np.where(latest < 0, np.nan, ra_deg[latest]), np.where(latest < 0, np.nan, dec_deg[latest])
 
 
 def given_periods(table: Columns, stars: Objects) -> list[float | None]:

@@ -407,3 +407,28 @@ def test_lamosts_catalogue_chooses_spectra_and_urls(tmp_path, monkeypatch):
     selection = read_selection(path, ["star", "unknown"], min_snr=5)
     assert [selection.holds(f"lamost:dr7:{obsid}") for obsid in range(1, 6)] == [True, False, False, True, False]
     assert [selection.may_hold(f"http://localhost/{last}") for last in ("1", "2", "a.tar.gz")] == [True, False, True]
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_a_regular_file_reads_as_one_with_a_comment_does(data):
+    """Only the first has its numbers parsed as they are split."""
+    choices = (
+        ["a", "b", '"b"', " a", ""],
+        ["59000.5", "59001", "6e4", ""],
+        ["g", "r", ""],
+        ["15", " 16.5", "nan", "99"],
+    )
+    rows = data.draw(st.lists(st.tuples(*map(st.sampled_from, (*choices, ["10", "11.5", ""]))), min_size=1))
+    text = "object_id,mjd,band,mag,ra,dec\n" + "".join(",".join((*row, "5\n")) for row in rows)
+    regular, commented = (repr(read_table("t", (text + end).encode())) for end in ("", "# the end\n"))
+    assert regular == commented
+
+
+def test_each_star_is_corrected_for_its_own_latest_position():
+    rows = "a,59002,15,10,5\nb,59000,15,,\nc,59001,15,200,-5\na,59001,15,10.001,5\nc,59003,15,,\n"
+    a, b, c = read_table("t", f"object_id,mjd,mag,ra,dec\n{rows}".encode())
+    assert [(s.ra_deg, s.time_system) for s in (a, b, c)] == [(10, "BJD_TDB"), (None, "JD_UTC"), (200, "BJD_TDB")]
+    np.testing.assert_allclose(a.mjd, barycentric_mjd(np.array([59002.0, 59001]), 10, 5), rtol=0, atol=1e-10)
+    np.testing.assert_allclose(c.mjd, barycentric_mjd(np.array([59001.0, 59003]), 200, -5), rtol=0, atol=1e-10)
+    assert b.mjd.tolist() == [59000]

@@ -1,20 +1,18 @@
-"""The loops over pixels and windows, compiled. They treat NaN as NumPy does, which rules out fast maths."""
+"""The loops over pixels and windows, compiled."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
+from rochelobe.schemas.loops import inner, loop
 
 Counts = NDArray[np.int16]
 
 MIN_WINDOW_COVERAGE = 0.4
 FLANK_MARGIN = 4  # by which each flank of a window is wider than its half
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
-
-@_compiled  # type: ignore[untyped-decorator]
+@loop
 def scale_and_sum(
     pixels: Floats, first: int, typical: Floats, limit: float, flux: Floats32, sums: Floats, counts: Counts
 ) -> None:
@@ -35,7 +33,7 @@ def scale_and_sum(
             own_sums[at], own_counts[at] = total, count
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@inner
 def _window(sums: Floats, counts: Counts, row: int, start: int, stop: int) -> tuple[float, float]:
     """The mean of the good pixels and their number; NaN if most are bad."""
     last = sums.shape[1] - 1
@@ -45,14 +43,14 @@ def _window(sums: Floats, counts: Counts, row: int, start: int, stop: int) -> tu
     return (sums[row, high] - sums[row, low]) / count, count
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@loop
 def fill_means(sums: Floats, counts: Counts, starts: Ints, stops: Ints, means: Floats) -> None:
     for row in range(len(sums)):
         for at in range(len(starts)):
             means[row, at] = _window(sums, counts, row, starts[at], stops[at])[0]
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@loop
 def fill_excesses(sums: Floats, counts: Counts, level: Floats32, sigma: Floats32, windows: Ints, found: Floats) -> None:
     """`windows` has rows of centres, half-widths and blocks; `found` a table of shares, and one of sigmas."""
     for row in range(len(sums)):
