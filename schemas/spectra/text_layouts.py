@@ -30,6 +30,9 @@ TITLES_OF_TIMES = re.compile(
     r"(?im)^[^\w\n]*(?:(?:\w{0,2}jd|time|date|phase)[^:=\n]*\Z"
     r"|(?:\w{0,2}jd|time|date|phase|t\b)(?:[^ \t\n:=]{0,20}[ \t]+){0,2}[^ \t\n:=]{0,20}(?:mag|flux))"
 )
+WORDS_FOR_FLUX = re.compile(r"(?i)flux|\bf_?lam|\berg|count|intens|normali|arbitr")
+MAG_RANGE = (5, 25)
+MAX_MAG_SPAN = 0.4  # of their median
 MIN_SPAN = 1.1  # of wavelengths with no title. Less is too little to judge, and may be the dates of one even run
 
 
@@ -62,8 +65,21 @@ def read_text_spectrum(name: str, data: bytes) -> Spectrum:
     own_roles = roles([spelling(heading := table.heading("flux"))])
     if "flux" not in own_roles and (own_roles or NOT_A_FLUX.search(heading)):
         raise UnreadableError(f"no column is titled flux, and the second, {heading[:40]!a}, is something else")
+    is_titled = WORDS_FOR_FLUX.search(title if TITLE in table.frame.attrs else heading)
+    if not units["flux"] and not is_titled and _may_be_magnitudes(flux):
+        raise UnreadableError(
+            "column 2 may hold magnitudes: put `wavelength ABmag` or `wavelength flux` above the rows"
+        )
     pixels = calibrated(wavelength, units["wavelength"], flux, units["flux"], ivar)
     return described("text", name, digest(wavelength, flux), pixels, keywords.get)
+
+
+def _may_be_magnitudes(values: Floats) -> bool:
+    """A flux is seldom both on their scale and as flat."""
+    if not (given := values[(values != 0) & (np.abs(values) < 90)]).size > len(values) / 2:  # 0 and 99 mark gaps
+        return False
+    low, middle, high = np.quantile(given, [0.02, 0.5, 0.98])
+    return bool(MAG_RANGE[0] < middle < MAG_RANGE[1] and high - low < MAX_MAG_SPAN * middle)
 
 
 def _named(spellings: Collection[str]) -> dict[str, str]:

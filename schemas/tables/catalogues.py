@@ -12,7 +12,7 @@ from rochelobe.schemas.archives import Inflating
 from rochelobe.schemas.errors import RochelobeError, UnreadableError
 from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.frames import frames_in, numbers, texts
-from rochelobe.schemas.tables.headings import Vocabulary, spelling
+from rochelobe.schemas.tables.headings import Vocabulary, note, spelling
 from rochelobe.schemas.tables.names import NAMES
 from rochelobe.schemas.text import decode_text
 
@@ -93,6 +93,9 @@ def _stars(frame: pd.DataFrame) -> pd.DataFrame:
     table.check(np.flatnonzero(is_wanted))
     # A colon marks a doubtful period, and a bracket the cycle of outbursts, which like any word is no number.
     period_days = numbers(text("period_days").str.rstrip(":?"))[0] * table.scale("period_days")
+    heading = table.heading("period_days")
+    if spelling(heading) == "p" and not note(heading) and not ("P" in heading and (period_days > 1).any()):
+        period_days[:] = np.nan  # it may as well be a probability
     is_period = (period_days > 0) & (period_days < np.inf) & (text("period_flag") == "")
     names, types = text("name"), text("type")
     if (is_nameless := names == "").any():

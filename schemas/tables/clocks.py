@@ -21,6 +21,9 @@ from rochelobe.schemas.tables.objects import Objects
 NEEDED_TIMES = "mjd, jd, hjd or bjd, with any offset in its heading, as in HJD-2450000"
 
 MAX_MJD = 100_000
+
+_MIN_MJD = 15_000
+_MAX_FIRST_DAY = 100  # Kepler's shortened dates begin at 120
 _OFFSETS = {"btjd": 2457000, "bkjd": 2454833}
 _OFFSET = re.compile(r"\d\.?\d*e\+?0?[46]|\d(?:[, ]?\d){4,}(?:\.\d+)?")
 _SCALE = re.compile(rf"(?:jd|[^a-z])({'|'.join(SCALES)})(?![a-z])")
@@ -80,6 +83,17 @@ def read_mjd(table: Columns, names: Iterable[str], scale: str = "utc", is_wanted
     return mjd
 
 
+def _mark_shortened(table: Columns, stars: Objects, name: str, mjd: Floats, is_wanted: Bools) -> None:
+    """Days counted from about zero mislead nobody, unless a position has them corrected for the wrong season."""
+    if (is_early := mjd < _MIN_MJD).any():
+        is_undated = is_wanted & (stars.count(mjd >= _MIN_MJD) == 0)
+        is_elapsed = (stars.count(mjd < _MAX_FIRST_DAY) > 0) & (stars.count(mjd < 0) == 0)
+        if clock_of(table, name)[0] == "JD_UTC":
+            is_elapsed &= stars.count(~np.isnan(table.positions[0])) == 0
+        advice = "is before 1900: if it is a shortened date, give its offset in the heading, as in HJD-2450000"
+        table.mark(name, is_early & (is_undated & ~is_elapsed)[stars.index], advice)
+
+
 def best_times(table: Columns, stars: Objects, is_measured: Bools) -> tuple[Floats, NDArray[Any]]:
     """Each row's MJD and each star's kind of time, which is the best that dates all its measurements."""
     given = [name for name in TIMES if name in table]
@@ -92,6 +106,8 @@ def best_times(table: Columns, stars: Objects, is_measured: Bools) -> tuple[Floa
             misses &= np.isfinite([numbers(table.frame[name])[0] for name in given]).any(axis=0)
         first_misses = misses if first_misses is None else first_misses
         is_served = is_open & (stars.count(misses) == 0)
+        if all("m" in name for name in names):
+            _mark_shortened(table, stars, names[0], times, is_served)
         np.copyto(times, mjd, where=~is_served[stars.index])
         mjd, systems[is_served], is_open = times, system, is_open & ~is_served
         if not is_open.any():

@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from rochelobe.schemas.archives import MAX_COMPRESSION_RATIO
 from rochelobe.schemas.errors import UnreadableError
-from rochelobe.schemas.tables.headings import TITLE, NoHeaderError, Vocabulary
+from rochelobe.schemas.tables.headings import HIDDEN_IDS, TITLE, NoHeaderError, Vocabulary
 from rochelobe.schemas.tables.names import LOOSE_IDS
 from rochelobe.schemas.text import decode_text
 
@@ -60,8 +60,8 @@ def read_delimited(parts: Iterable[bytes], vocabulary: Vocabulary) -> Iterator[p
         n_lines = rows.count(b"\n", start)
         frame = _regular_rows(rows, start, header, lines_before, n_lines, vocabulary.numbers)
         if frame is None:
-            frame = _known_cells(_split(rows, start, header, lines_before, n_lines), header)
-        frame.attrs = {name: header.cells[at].strip() for name, at in header.positions.items()} | {TITLE: title}
+            frame = _known_cells(_split(rows, start, header, lines_before, n_lines), header, rows)
+        frame.attrs |= {name: header.cells[at].strip() for name, at in header.positions.items()} | {TITLE: title}
         yield frame
         lines_before += n_lines
 
@@ -176,7 +176,7 @@ def _split(text: bytes, start: int, header: _Header, lines_before: int, n_lines:
         cells = arrow_csv.read_csv(pa.BufferReader(rows or b"\n"), *options).to_pandas()
     except pa.ArrowInvalid as error:
         raise UnreadableError(f"it has a line or a quotation of over {_BLOCK_BYTES >> 20} MiB") from error
-    if (n_rows := len(cells) + len(misfits)) < n_lines + (rows[-1:] != b"\n"):
+    if (n_rows := len(cells) + len(misfits)) < n_lines + (not text.endswith(b"\n", start)):
         _check_quotes(text[start:], header, lines_before)
     cells.index = pd.RangeIndex(lines_before + 1, lines_before + n_rows + 1).difference(list(misfits))
     if mended := {line: [row[int(at)] for at in wanted] for line, row in _mended(misfits, header, len(cells))}:
@@ -227,21 +227,25 @@ def _check_quotes(rows: bytes, header: _Header, lines_before: int) -> None:
             raise UnreadableError(f"line {line} opens a quotation mark that takes in the rows after it: close it")
 
 
-def _known_cells(cells: pd.DataFrame, header: _Header) -> pd.DataFrame:
+def _known_cells(cells: pd.DataFrame, header: _Header, text: bytes) -> pd.DataFrame:
     """Without comments, rules, empty rows and repeats of the header."""
     first = cells[0]
     marked = first[first < "0"].str.lstrip()
     comments = marked[marked.str.match(_COMMENT) & ~marked.str.fullmatch(_SPREADSHEET_ERROR)]
+    frame = pd.DataFrame({name: cells[position] for name, position in header.positions.items()})
+    headings = [header.cells[position].strip(PADDING) for position in header.positions.values()]
+    # Only a row whose most telling cell starts with no digit can be one of the others.
+    telling = frame[next((name for name in ("mag", "ra", "flux") if name in frame), frame.columns[-1])]
+    is_other = ~telling.between("0", ":").to_numpy()
     if len(comments) and len(comments) == (first > "").sum():  # so these number or name the rows
         comments = comments[~comments.str.match(r"#\w")]
     elif len(comments) and any(header.positions.get(name) == 0 for name in ("object_id", *LOOSE_IDS)):
-        # An id such as #1, unless it is that of another row with a mark before it.
-        comments = comments[~comments.str.match(r"#\d") | comments.str[1:].isin(first.unique())]
-    frame = pd.DataFrame({name: cells[position] for name, position in header.positions.items()})
-    headings = [header.cells[position].strip(PADDING) for position in header.positions.values()]
-    # Only a row whose most telling cell starts with no digit can be one of these.
-    telling = frame[next((name for name in ("mag", "ra", "flux") if name in frame), frame.columns[-1])]
-    is_other = ~telling.between("0", ":").to_numpy()
+        # An id such as #1 or "#A1", unless it is that of another row with a mark before it.
+        is_own = comments.str.match(r"#\w") & ~comments.str[1:].isin(first.unique())
+        measured = comments[is_own & comments.index.isin(first.index[~is_other])]
+        quoted = measured[measured.isin([found.decode() for found in re.findall(rb'\n"(#[^"\n]*)"', text)])]
+        comments = comments[~(is_own & (comments.str.match(r"#\d") | comments.isin(quoted)))]
+        frame.attrs[HIDDEN_IDS] = "\n".join(measured[measured.duplicated() & measured.isin(comments)].unique())
     others = pd.DataFrame({name: column[is_other].fillna("").str.strip(PADDING) for name, column in frame.items()})
     others = others.drop(comments.index, errors="ignore")
     repeats = others[others.isin(headings).sum(axis=1) > min(len(headings) - 1, 1)]

@@ -10,6 +10,7 @@ from more_itertools import map_reduce
 from rochelobe.schemas.errors import UnreadableError
 
 TITLE = ""  # the key, among a frame's headings, of the text above its rows
+HIDDEN_IDS = "#"  # and of the ids, one a line, whose rows were all taken for comments
 
 _MAX_LENGTH = 100
 _NOTE = re.compile(r"[(\[].*")

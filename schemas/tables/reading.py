@@ -21,12 +21,13 @@ from rochelobe.schemas.tables.columns import Columns
 from rochelobe.schemas.tables.curves import curve_reader
 from rochelobe.schemas.tables.delimited import PADDING
 from rochelobe.schemas.tables.frames import frame_in
-from rochelobe.schemas.tables.headings import Vocabulary, note
+from rochelobe.schemas.tables.headings import HIDDEN_IDS, Vocabulary, note
 from rochelobe.schemas.tables.joining import star_named_for
 from rochelobe.schemas.tables.layouts import BARE_COLUMNS, bare_columns_dated, dialect, in_our_terms
 from rochelobe.schemas.tables.names import CORRECTED_MAGS, LOOSE_IDS, NAMES, SIGNS_OF_DIFFERENCES, TIMES
 from rochelobe.schemas.tables.objects import Objects, spectra_in, stars_in
 from rochelobe.schemas.tables.python_tables import frame_of, is_list
+from rochelobe.schemas.text import printable
 from rochelobe.schemas.verdicts import Unusable
 
 _NEEDS = (
@@ -34,6 +35,7 @@ _NEEDS = (
     "isdiffpos and magnr; a Rubin one midpointMjdTai, band and scienceFlux; "
     "spectra need spectrum_id, wavelength and flux"
 )
+_WHY_HIDDEN = "its rows start with #, and were taken for comments: if that is part of its id, put the id in quotes"
 
 Entry = LightCurve | Spectrum | Unusable
 
@@ -51,7 +53,9 @@ def read_table(name: str, data: bytes) -> list[Entry]:
         NAMES, lambda found: _holds_curves(found) or holds_spectra(found), (), dialect, _NEEDS, _NUMBERS
     )
     frame = frame_in(data, vocabulary)
-    return _entries(frame, star_named_for(name), holds_spectra(frame.columns))
+    is_spectra, hidden = holds_spectra(frame.columns), frame.attrs.pop(HIDDEN_IDS, "").splitlines()
+    doubtful = [Unusable(printable(one[:MAX_ID_LENGTH]), _WHY_HIDDEN, is_spectra, is_fault=False) for one in hidden]
+    return _entries(frame, star_named_for(name), is_spectra) + doubtful
 
 
 def read_bare_columns(name: str, data: bytes) -> list[Entry]:

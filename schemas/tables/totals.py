@@ -60,7 +60,7 @@ def totals_reader(
         for rows in np.array_split(np.flatnonzero(is_dated), 1 + len(owners) // _ROWS_AT_ONCE):
             times[rows] = barycentric_mjd(times[rows], ras_deg[owners[rows]], decs_deg[owners[rows]])
         systems[is_moved] = "BJD_TDB"
-    ra_deg, dec_deg = (np.where(np.isnan(angles), None, angles).tolist() for angles in (ras_deg, decs_deg))
+    ra_deg, dec_deg = (np.ma.masked_invalid(angles).tolist() for angles in (ras_deg, decs_deg))
 
     def read(star: int) -> LightCurve:
         if table.has_faults:

@@ -88,3 +88,12 @@ def test_no_star_of_a_real_catalogue_is_lost(data, name, n_stars):
     stars = read_known_stars(data / "catalogues" / name)
     assert len(stars) == n_stars
     assert (stars["type"] != "").mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("heading", "value", "period_days"),
+    [("p", 0.9, np.nan), ("p", 12, np.nan), ("P", 0.9, np.nan), ("P", 12, 12), ("p (h)", 12, 0.5), ("Per", 0.9, 0.9)],
+)
+def test_p_is_a_period_only_if_it_can_be_no_probability(tmp_path, heading, value, period_days):
+    (path := tmp_path / "list").write_text(f"ra,dec,{heading}\n1,1,{value}\n")
+    np.testing.assert_allclose(read_known_stars(path).period_days, [period_days])

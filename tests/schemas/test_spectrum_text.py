@@ -198,3 +198,13 @@ def test_garbled_text_is_refused_or_read(name, start, junk):
         (spectrum,) = read_spectra(name, (clean[:start] + junk + clean[start:]).encode())
         assert spectrum.spectrum_id.isprintable()
         assert not np.isinf(spectrum.flux).any()
+
+
+def test_what_may_be_magnitudes_needs_a_title():
+    rows = "".join(f"{4000 + 50 * n} {17 + n % 3 / 2}\n" for n in range(20)) + "5000 99\n"
+    for header in ("", "# OBJECT: V1\n", "wavelength value\n"):
+        with pytest.raises(UnreadableError, match="may hold magnitudes"):
+            read(header + rows)
+    assert read("wavelength flux\n" + rows).flux[:2].tolist() == [17, 17.5]
+    assert np.divide(*read("wavelength ABmag\n" + rows).flux[:2]) == pytest.approx(10**0.2 * (4050 / 4000) ** 2)
+    assert read(text("{w} 1{n}")).flux[1] == 11

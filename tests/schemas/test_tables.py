@@ -159,7 +159,7 @@ def test_the_error_of_a_flux(heading, cell):
 
 @pytest.mark.parametrize("unit", ["deg", "arcmin"])
 def test_a_sexagesimal_declination_is_not_scaled_by_its_unit(unit):
-    assert read_table("t", f"mjd,mag,ra,dec ({unit})\n1,15,10,-00:30:00".encode())[0].dec_deg == pytest.approx(-0.5)
+    assert read_table("t", f"mjd,mag,ra,dec ({unit})\n59000,15,10,-00:30:00".encode())[0].dec_deg == pytest.approx(-0.5)
 
 
 def test_a_small_table_does_not_wait_for_astropy():
@@ -432,3 +432,31 @@ def test_each_star_is_corrected_for_its_own_latest_position():
     np.testing.assert_allclose(a.mjd, barycentric_mjd(np.array([59002.0, 59001]), 10, 5), rtol=0, atol=1e-10)
     np.testing.assert_allclose(c.mjd, barycentric_mjd(np.array([59001.0, 59003]), 200, -5), rtol=0, atol=1e-10)
     assert b.mjd.tolist() == [59000]
+
+
+def test_an_id_that_looks_like_a_comment_is_read_if_quoted_and_else_reported():
+    rows = "object_id,mjd,mag\n" + "#A1,59000,15\nB2,59000,15\n#B2,59001,15\n#note,mjd,mag\n" * 2
+    star, hidden = read_table("t", rows.encode())
+    assert (star.object_id, len(star), hidden.identity, hidden.is_fault) == ("B2", 2, "#A1", False)
+    assert "put the id in quotes" in hidden.reason
+    quoted = read_table("t", rows.replace("#A1", '"#A1"').encode())
+    assert [(star.object_id, len(star)) for star in quoted] == [("#A1", 2), ("B2", 2)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "times", "position", "is_refused"),
+    [
+        ("mjd", (3695.2, 9000), ",", True),
+        ("bmjd", (1325.3, 1350), ",", True),
+        ("mjd", (-1200, 50), ",", True),
+        ("mjd", (0, 900), "10,5", True),
+        ("mjd", (0, 900), ",", False),
+        ("mjd", (11000, 30000), "10,5", False),
+        ("mjd-50000", (3695.2, 9000), "10,5", False),
+    ],
+)
+def test_a_shortened_date_is_no_mjd(heading, times, position, is_refused):
+    rows = "".join(f"a,{time},15,{position}\n" for time in times)
+    star, other = read_table("t", f"object_id,{heading},mag,ra,dec\n{rows}b,19000,15,,\n".encode())
+    assert ("is before 1900" in getattr(star, "reason", "")) == is_refused
+    assert len(other) == 1
