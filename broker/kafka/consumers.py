@@ -1,7 +1,8 @@
 """Batches from several clusters, live streams first, with offsets that move only when told to."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,9 +17,10 @@ from rochelobe.broker.logs import log
 from rochelobe.broker.outage import Patiently
 from rochelobe.schemas.errors import RochelobeError
 
-MAX_BATCH_BYTES = 32 << 20
+MAX_BATCH_BYTES = 128 << 20
 
-_TURN_MESSAGES = 50  # from one source before the next has its turn
+_KEPT_BLOCK_BYTES = 31 << 20
+_TURN_MESSAGES = 25  # from one source before the next has its turn; they are decoded while still in the cache
 _IDLE_SLEEP_S = 0.01
 _IDLE_RETURN_S = 0.2
 _CHECK_TIMEOUT_S = 5
@@ -44,7 +46,7 @@ _MOVED = (KafkaError._STATE, KafkaError._UNKNOWN_PARTITION)
 Marks = Callable[[], Mapping[str, int]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Received:
     source: Stream
     message: Message
@@ -52,7 +54,12 @@ class Received:
 
 @dataclass(slots=True)
 class Batch:
-    messages: list[Received] = field(default_factory=list)
+    room: int  # for more messages
+    deadline_s: float  # after which it waits for no more
+    unread: deque[Received] = field(default_factory=deque)
+    n_messages: int = 0
+    size_bytes: int = 0
+    polling_s: float = 0
     ends: dict[tuple["Reader", Place], Position] = field(default_factory=dict)
     n_lost: int = 0
     is_read_again: bool = False
@@ -96,17 +103,18 @@ class Reader:
     def doubt_positions(self) -> None:
         self._in_doubt.update(self._positions)
 
-    def take(self, batch: Batch, room: int) -> list[Received]:
+    def take(self, batch: Batch) -> list[Received]:
         if in_doubt := self._in_doubt.copy():
             self._align(batch, {place: self._positions[place].offset for place in in_doubt & self._positions.keys()})
             self._in_doubt -= in_doubt
-        events = [(m, m.error()) for m in self._consumer.consume(min(room, _TURN_MESSAGES), timeout=0)]
+        if not (events := self._consumer.consume(min(batch.room, _TURN_MESSAGES), timeout=0)):
+            return []
         runs: dict[Place, list[Message]] = {}
         broken: dict[Place, int] = {}
-        for message, error in events:
+        for message in events:
             if (place := (message.topic() or "", message.partition() or 0)) in broken:
                 continue
-            if error is None or error.code() == KafkaError._PARTITION_EOF:
+            if (error := message.error()) is None or error.code() == KafkaError._PARTITION_EOF:
                 runs.setdefault(place, []).append(message)
             else:
                 self._note(message, error)
@@ -217,35 +225,48 @@ class Reader:
 
 class Consumers:
     def __init__(self, readers: Sequence[Reader], settings: WorkerSettings) -> None:
+        # Once glibc has freed a block this large it keeps twice as much for use again. Otherwise it would hand each
+        # batch's memory back to the system, and fetching it anew can cost as much as judging the batch.
+        bytes(_KEPT_BLOCK_BYTES)
         self._settings = settings
         self._live = [reader for reader in readers if not reader.source.backfill]
         self._backfill = [reader for reader in readers if reader.source.backfill]
 
     def poll(self) -> Batch:
-        """One batch, bounded in count, bytes and time. It has no messages if none came for a moment."""
-        batch, size_bytes = Batch(), 0
-        deadline = time.monotonic() + _IDLE_RETURN_S
-        while (room := self._settings.batch_size - len(batch.messages)) and size_bytes < MAX_BATCH_BYTES:
-            taken = _take(self._live, batch, room) or _take(self._backfill, batch, room)
-            if taken and not batch.messages:
-                deadline = time.monotonic() + self._settings.batch_wait_s
-            batch.messages += taken
-            size_bytes += sum(len(received.message) for received in taken)
-            if not taken:
-                if time.monotonic() >= deadline:
-                    break
-                time.sleep(_IDLE_SLEEP_S)
+        """The beginning of a batch. It has no messages if none came for a moment."""
+        batch = Batch(self._settings.batch_size, time.monotonic() + _IDLE_RETURN_S)
+        self._take_turn(batch)
+        batch.deadline_s = time.monotonic() + self._settings.batch_wait_s
         return batch
+
+    def messages(self, batch: Batch) -> Iterator[Received]:
+        """Its unread messages, and more up to its bounds in count, bytes and time. Only a few are held at once."""
+        while batch.unread or self._take_turn(batch):
+            yield batch.unread.popleft()
+
+    def _take_turn(self, batch: Batch) -> bool:
+        started_s = time.monotonic()
+        while batch.room and batch.size_bytes < MAX_BATCH_BYTES:
+            if taken := _take(self._live, batch) or _take(self._backfill, batch):
+                batch.unread += taken
+                batch.room, batch.n_messages = batch.room - len(taken), batch.n_messages + len(taken)
+                batch.size_bytes += sum([len(received.message) for received in taken])
+                break
+            if time.monotonic() >= batch.deadline_s:
+                break
+            time.sleep(_IDLE_SLEEP_S)
+        batch.polling_s += time.monotonic() - started_s
+        return bool(batch.unread)
 
     def commit(self, batch: Batch) -> None:
         for (reader, place), end in batch.ends.items():
             reader.commit(place, end)
 
 
-def _take(readers: list[Reader], batch: Batch, room: int) -> list[Received]:
+def _take(readers: list[Reader], batch: Batch) -> list[Received]:
     """Messages from the first of `readers` that has any, which then goes to the back of the queue."""
     for _ in range(len(readers)):
         readers.append(reader := readers.pop(0))
-        if taken := reader.take(batch, room):
+        if taken := reader.take(batch):
             return taken
     return []

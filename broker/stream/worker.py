@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config
 from rochelobe.broker.kafka.clients import create_topics
-from rochelobe.broker.kafka.consumers import Batch, Consumers, Reader, Received
+from rochelobe.broker.kafka.consumers import Batch, Consumers, Reader
 from rochelobe.broker.kafka.dead_letters import dead_letter
 from rochelobe.broker.kafka.publisher import Outgoing, Publisher, pending_tags
 from rochelobe.broker.logs import log
@@ -34,6 +34,7 @@ from rochelobe.models.morphology import classify as morphology
 _REPORT_EVERY_S = 60
 _IDLE_CHECK_EVERY_S = 2
 _READ_TAGS_EVERY_S = 3600  # so that a recovery has at most an hour's tags to read beyond its backup
+_OBJECTS_BEFORE_COLLECTING = 50_000  # more than a batch holds, nearly all of which go by themselves
 
 _Result = TypeVar("_Result")
 
@@ -49,6 +50,8 @@ class Worker:
         self._publisher = Publisher(config)
         self._checked_at_s = 0.0
         with ExitStack() as stack:
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
             self.store = stack.enter_context(closing(Store(config)))
             if not config.redis.allow_data_loss:
                 self.store.check_durability()
@@ -92,26 +95,22 @@ class Worker:
         """Take one batch, if there is one. Returns its number of messages."""
         batch, now_s = self._consumers.poll(), time.monotonic()
         try:
-            if batch.is_read_again:
-                self._recovery.report_loss()
-            if batch.is_read_again or now_s > self._tags_read_at_s + _READ_TAGS_EVERY_S:
-                self._stage("recover", self._recovery.take_back_tags)
-                self._tags_read_at_s = now_s
-            if batch.messages or batch.ends or now_s > self._checked_at_s + _IDLE_CHECK_EVERY_S:
+            self._read_tags_if_due(batch)
+            if batch.unread or batch.ends or now_s > self._checked_at_s + _IDLE_CHECK_EVERY_S:
                 self._process(batch)
                 self._checked_at_s = now_s
         except StateLostError:
             self._recover()
             return 0
         self.health.beat()
-        return len(batch.messages)
+        return batch.n_messages
 
     def _process(self, batch: Batch) -> None:
         """Merge, decide, publish, commit. A crash after any line loses nothing: the batch comes again."""
         judge = self._judge
-        messages: Sequence[Received] = batch.messages
-        while messages:  # more than once only if they would fill the memory when decoded
-            intake = self._stage("decode", take_in, messages, self._schema_by_id, self._config.sources)
+        while batch.unread:  # more than once only if they would fill the memory when decoded
+            intake = self._take_in(batch)
+            self._read_tags_if_due(batch)
             stars = self._stage("merge", judge.merge, intake.histories)
             decided = self._stage("search", judge.decide_stars, stars, intake.causes, judge.is_due)
             decided += self._stage("spectra", judge.decide_spectra, intake.spectra, intake.causes)
@@ -121,14 +120,27 @@ class Worker:
             self._stage("publish", publish, self.store, self._publisher)
             self._stage("finish", self.store.finish, decided, intake.outcomes)
             self._record(intake, decided, tags)
-            messages = intake.rest
             del intake, stars, decided
         self._patiently(self._mark, batch)
         self._consumers.commit(batch)
 
+    def _take_in(self, batch: Batch) -> Intake:
+        started_s = time.monotonic() - batch.polling_s
+        intake = take_in(self._consumers.messages(batch), self._schema_by_id, self._config.sources, self._patiently)
+        metrics.STAGE_SECONDS.labels("decode").observe(time.monotonic() - batch.polling_s - started_s)
+        batch.room = 0
+        return intake
+
+    def _read_tags_if_due(self, batch: Batch) -> None:
+        if batch.is_read_again:
+            self._recovery.report_loss()
+        if batch.is_read_again or time.monotonic() > self._tags_read_at_s + _READ_TAGS_EVERY_S:
+            self._stage("recover", self._recovery.take_back_tags)
+            self._tags_read_at_s, batch.is_read_again = time.monotonic(), False
+
     def _mark(self, batch: Batch) -> None:
         self.store.finish([], {"lost": batch.n_lost} if batch.n_lost else {})
-        self.store.mark(batch.marks | ({WRITTEN_AT: int(time.time())} if batch.messages else {}))
+        self.store.mark(batch.marks | ({WRITTEN_AT: int(time.time())} if batch.n_messages else {}))
 
     def _recover(self) -> None:
         """The batch in hand is dropped: its partitions go back to where Redis stands, which is before it."""

@@ -129,13 +129,19 @@ def latency(load, install, server, alerts_per_s):
         site.feed(worker, alerts[:1])
         gc.freeze()  # as `Worker.run` does
         os.sync()
-        process = worker._process
+        process, messages, sent_at_s = worker._process, worker._consumers.messages, []
+
+        def noted(batch):
+            for received in messages(batch):
+                sent_at_s.append(received.message.timestamp()[1] / 1000)
+                yield received
 
         def timed(batch):
             process(batch)
-            delays_s.extend(time.time() - item.message.timestamp()[1] / 1000 for item in batch.messages)
+            delays_s.extend(time.time() - np.array(sent_at_s))
+            sent_at_s.clear()
 
-        worker._process = timed
+        worker._process, worker._consumers.messages = timed, noted
         with patch.object(metrics.TAG_DELAY_SECONDS, "observe", tag_delays_s.append), measured() as cost:
             (sender := threading.Thread(target=send)).start()
             work_through(worker, len(alerts), timeout_s=3600)

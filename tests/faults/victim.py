@@ -96,7 +96,7 @@ def _main(config_path, inbox, log_path, commits_early):
             self._mark(batch)
             self._consumers.commit(batch)
             time.sleep(0.6)  # for the commit to reach Kafka
-        _batch.is_in_hand = bool(batch.messages)
+        _batch.is_in_hand = bool(batch.unread)
         try:
             process(self, batch)
         finally:
