@@ -11,7 +11,7 @@ from confluent_kafka import KafkaException, Message
 from more_itertools import chunked, map_reduce
 
 from rochelobe.broker import metrics
-from rochelobe.broker.config import Config
+from rochelobe.broker.config import Config, Stream
 from rochelobe.broker.kafka.clients import observer
 from rochelobe.broker.kafka.cluster import Cluster, Place, Span
 from rochelobe.broker.kafka.positions import TRUST_NO_COMMIT, Position, find_start, group_of, mark_name, report
@@ -40,7 +40,9 @@ from rochelobe.schemas.tag_kinds import TAG_KINDS
 from rochelobe.schemas.tags import identity_of
 
 WRITTEN_AT = "written at"  # in the ledger: when a batch was last finished, in seconds since 1970
+FORGET_TOPICS_AFTER_S = 7 * 86400  # a topic that is only hidden for a while would be read again without its marks
 
+_MISSING = ":missing "  # before a mark's name: since when its topic has not been seen
 _SKY_FORMAT = "sky format"
 _TAGS = ":tags"  # no consumer group of ours has this name
 _BATCH_SIZE = 500
@@ -110,11 +112,21 @@ class Recovery:
         self._read(self._filter_of, self._rejoin_filters)
         return self._n_recovered
 
+    def forget_deleted_topics(self, source: Stream, topics: Collection[str]) -> None:
+        """Drop the marks of a stream's topics that have long been missing from these, as each night's soon is."""
+        marks, now_s, group = self._store.marks(), int(time.time()), group_of(source)
+        topic_of = {name: parts[1] for name in marks if (parts := name.rsplit(" ", 3))[0] == group and len(parts) == 4}
+        missing_since_s = {name: marks.get(_MISSING + name, now_s) for name in topic_of if topic_of[name] not in topics}
+        gone = {name for name, since_s in missing_since_s.items() if now_s - since_s >= FORGET_TOPICS_AFTER_S}
+        waiting = {_MISSING + name: since_s for name, since_s in missing_since_s.items() if name not in gone}
+        self._store.unmark([*gone, *({_MISSING + name for name in topic_of} & marks.keys()) - waiting.keys()])
+        self._store.mark(waiting)
+
     def lost_topics(self, store: Store) -> dict[str, list[str]]:
         """Tag topics that have been deleted and not yet refilled, with their marks in the ledger."""
         spans = self._cluster.spans(self._config.output_topics.__contains__)
         current = {mark_name(_TAGS, place, span.topic_id) for place, span in spans.items()}
-        if current == self._last_found_whole:  # spares reading the ledger, which grows with every nightly topic
+        if current == self._last_found_whole:  # spares reading the ledger
             return {}
         stale = map_reduce((n for n in store.marks().keys() - current if n.startswith(_TAGS)), lambda n: n.split()[1])
         lost = {topic: stale[topic] for topic in self._config.output_topics if topic in stale}

@@ -15,7 +15,7 @@ from rochelobe.broker.kafka.consumers import Batch, Consumers, Reader
 from rochelobe.broker.kafka.dead_letters import dead_letter
 from rochelobe.broker.kafka.publisher import Outgoing, Publisher, pending_tags
 from rochelobe.broker.logs import log
-from rochelobe.broker.outage import patience
+from rochelobe.broker.outage import OutageError, patience
 from rochelobe.broker.rubin_schemas import schema_source
 from rochelobe.broker.state.census import take_census
 from rochelobe.broker.state.entries import Entry
@@ -137,6 +137,12 @@ class Worker:
         if batch.is_read_again or time.monotonic() > self._tags_read_at_s + _READ_TAGS_EVERY_S:
             self._stage("recover", self._recovery.take_back_tags)
             self._tags_read_at_s, batch.is_read_again = time.monotonic(), False
+            self._forget_deleted_topics()
+
+    def _forget_deleted_topics(self) -> None:
+        for reader in self._readers:
+            with suppress(OutageError):  # it can wait for the next hour
+                self._recovery.forget_deleted_topics(reader.source, set(reader.cluster.topics()))
 
     def _mark(self, batch: Batch) -> None:
         self.store.finish([], {"lost": batch.n_lost} if batch.n_lost else {})

@@ -13,7 +13,7 @@ from rochelobe.broker.kafka import clients, consumers
 from rochelobe.broker.kafka.dead_letters import notes, redrive
 from rochelobe.broker.local_services import local_redis
 from rochelobe.broker.state.store import Store
-from rochelobe.broker.stream import monitor
+from rochelobe.broker.stream import monitor, recovery
 from rochelobe.schemas.errors import RochelobeError
 from tests.support.alerts import ztf_message
 from tests.support.apache_kafka import SCRAM_PASSWORD, SCRAM_USER
@@ -160,3 +160,16 @@ def test_a_worker_that_kafka_has_fenced_out_stops(install):
         site.feed(first, alerts("one", 1))
         with site.worker(), pytest.raises(RochelobeError, match=r"cannot go on.*fenced"):
             wait_for(lambda: first.step() < 0, timeout_s=30)
+
+
+def test_the_ledger_forgets_a_topic_some_time_after_it_is_deleted(site, monkeypatch):
+    site.create_topic(old_topic := site.alerts_topic.replace("20260101", "20251231"))
+    monkeypatch.setattr("rochelobe.broker.stream.worker._READ_TAGS_EVERY_S", 0)
+    with site.worker() as worker:
+        marked = lambda topic: worker.step() or sum(topic in name for name in worker.store.marks())  # noqa: E731
+        site.feed(worker, alerts("old", 3), old_topic)
+        site.feed(worker, alerts("new", 3))
+        site.delete_topic(old_topic)
+        wait_for(lambda: marked(old_topic) == 6)  # each partition's offset, and since when it is missing
+        monkeypatch.setattr(recovery, "FORGET_TOPICS_AFTER_S", 0)
+        assert (marked(old_topic), marked(site.alerts_topic)) == (0, 3)
