@@ -83,6 +83,7 @@ def _in_order(pool: Executor, work: Callable[[_Item], _Result], tasks: Iterable[
 def _inherit(work: Callable[[slice], Any]) -> None:
     global _inherited
     _inherited = work
+    gc.enable()  # the command pauses it while it starts
     _follow_parent()
 
 

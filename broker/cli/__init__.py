@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import threading
 
 import typer
 
@@ -22,6 +23,8 @@ from rochelobe.broker.cli import (
 )
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.text import printable
+
+_START_UP_S = 2.5
 
 app = typer.Typer(
     help="Tag eclipsing binaries and cataclysmic variables in survey alert streams.",
@@ -44,9 +47,17 @@ retrain.add_typer(retrain_outbursts.app)
 app.add_typer(retrain, name="retrain")
 
 
+def _pause_collector() -> None:
+    """A sixth of a short command's time would go on looking for garbage among what it imports."""
+    gc.disable()
+    timer = threading.Timer(_START_UP_S, gc.enable)
+    timer.daemon = True
+    timer.start()
+
+
 def main() -> None:
+    _pause_collector()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and its idle threads spin
-    gc.set_threshold(50_000)  # at the default of 700, a tenth of the time to import goes on finding no garbage
     atexit.register(gc.freeze)  # or a second goes on collecting TensorFlow's objects on the way out
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
