@@ -4,9 +4,12 @@ import csv
 import io
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from rochelobe.schemas.rows import Row, claims, is_new, probability
 from rochelobe.schemas.tag_kinds import TAG_LABELS
@@ -31,7 +34,7 @@ def printer(output_format: str, extra_columns: Sequence[str] = (), flush: bool =
     """Print the header, if the format has one, and return a function that prints a row."""
     columns = list(dict.fromkeys([*_VERDICT_COLUMNS, *extra_columns]))
     formats: dict[str, tuple[str | None, Callable[[Row], str]]] = {
-        "jsonl": (None, json.dumps),
+        "jsonl": (None, _json),
         "csv": (",".join(columns), partial(_csv_line, columns)),
         "table": (_TABLE_LINE.format("object", "label", "prob", "period (d)", "notes"), _table_line),
     }
@@ -39,6 +42,13 @@ def printer(output_format: str, extra_columns: Sequence[str] = (), flush: bool =
     if header:
         print(header, flush=flush)
     return lambda row: print(line(row), flush=flush)
+
+
+def _json(value: object) -> str:
+    """Spaced as by json.dumps, which takes far longer over a fold's numbers, and is left what is not ASCII."""
+    with suppress(PydanticSerializationError, UnicodeError):
+        return to_json(value, indent=0).decode("ascii").replace(",\n", ", ").replace("\n", "")
+    return json.dumps(value)
 
 
 def _csv_line(columns: Sequence[str], row: Row) -> str:
@@ -50,7 +60,7 @@ def _csv_line(columns: Sequence[str], row: Row) -> str:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list | dict):
-        return json.dumps(value) if value else ""
+        return _json(value) if value else ""
     return no_formula(value) if isinstance(value, str) else value
 
 

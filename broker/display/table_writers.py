@@ -1,17 +1,27 @@
 """An astropy table into a file, in the format that the file's ending names."""
 
 import csv
+import io
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import TextIO, TypeVar
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from astropy.io import votable
-from astropy.table import Table
+from astropy.table import Column, Table
 
 from rochelobe.broker.display.printing import no_formula
 from rochelobe.schemas.errors import RochelobeError
+
+_ROWS_AT_ONCE = 10_000
+_XML_SPELLINGS = {
+    "U": (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")),
+    "f": (("nan", "NaN"), ("-inf", "-Inf"), ("inf", "+Inf")),
+}
 
 _Content = TypeVar("_Content")
 
@@ -33,31 +43,31 @@ def _write_parquet(table: Table, path: Path) -> None:
     table.write(path, format="parquet")
 
 
-class _PlainRows:
-    """A masked array whose cells are Python's own values, which astropy writes several times faster than numpy's."""
-
-    data = property(lambda self: _PlainRows(self._rows.data))
-    mask = property(lambda self: _PlainRows(self._rows.mask))
-
-    def __init__(self, rows: Any) -> None:
-        self._rows = rows
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, row: int) -> Any:
-        return self._rows.item(row)
-
-
 def _write_votable(table: Table, path: Path) -> None:
-    document = votable.from_table(table)
-    element = document.get_first_table()
-    element.array = _PlainRows(element.array)
-    for field in element.fields:
+    """Astropy writes the header. It would take ten times as long over the rows."""
+    document = votable.from_table(table[:0])
+    for field in document.get_first_table().fields:
         if field.datatype == "bit":  # which not every reader takes for true and false
             field.datatype = "boolean"
-            field.converter = votable.converters.get_converter(field)
-    document.to_xml(str(path))
+    document.to_xml(empty := io.BytesIO())
+    head, closing, tail = empty.getvalue().decode().rpartition("</TABLE>")
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f"{head}<DATA><TABLEDATA>\n")
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            columns = (_xml_texts(column[start : start + _ROWS_AT_ONCE]) for column in table.itercols())
+            rows = pc.binary_join_element_wise(*columns, "</TD><TD>", null_handling="replace")
+            file.writelines(f"<TR><TD>{row}</TD></TR>\n".replace("<TD></TD>", "<TD/>") for row in rows.to_pylist())
+        file.write(f"</TABLEDATA></DATA>{closing}{tail}")
+
+
+def _xml_texts(column: Column) -> pa.Array:
+    cells = pa.array(np.asarray(column), mask=np.ma.getmaskarray(column))
+    if column.dtype == bool:
+        return pc.if_else(cells, "T", "F")
+    cells = cells.cast(pa.string())
+    for old, new in _XML_SPELLINGS.get(column.dtype.kind, ()):
+        cells = pc.replace_substring(cells, old, new)
+    return cells
 
 
 WRITERS: dict[str, Callable[[Table, Path], None]] = {

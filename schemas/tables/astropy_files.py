@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import partial
 from typing import Any
 
 from rochelobe.schemas.errors import UnreadableError
@@ -11,7 +12,7 @@ from rochelobe.schemas.text import decode_text
 
 _BYTES_PER_CHARACTER = 4  # and astropy gives every row of a text column the width of the longest
 # Astropy would fetch a linked stream, and make room for as many rows as the file claims.
-_UNTRUSTED_ATTRIBUTES = re.compile(rb"\b(href|nrows)(?=\s*=)")
+_UNTRUSTED_ATTRIBUTES = (b"href", b"nrows")
 _ARRAY_SIZE = re.compile(rb"""arraysize\s*=\s*["'](\d{1,18})""")
 
 
@@ -22,13 +23,22 @@ def read_ascii(data: bytes, format_name: str) -> Any:
     return Table.read(decode_text(data).splitlines(), format=f"ascii.{format_name}", guess=False)
 
 
-def read_votable(data: bytes) -> Any:
+def read_votable(data: bytes, vocabulary: Vocabulary) -> Any:
+    """Parsing a cell is slow, so the header is read first, and then only the known columns. The rest are None."""
     from astropy.table import Table
 
     width = sum(map(int, _ARRAY_SIZE.findall(data)))
     check_inflation(_BYTES_PER_CHARACTER * width * (data.count(b"<TR") + 1), len(data))
-    safe = io.BytesIO(_UNTRUSTED_ATTRIBUTES.sub(rb"ignored_\1", data))
-    return Table.read(safe, format="votable", use_names_over_ids=True)
+    for name in _UNTRUSTED_ATTRIBUTES:
+        data = re.sub(rb"%b(?<=\b%b)(?=\s*=)" % (name, name), b"ignored_" + name, data)
+    read = partial(Table.read, format="votable", use_names_over_ids=True)
+    start, end = data.find(b"<TABLEDATA>"), data.find(b"</TABLEDATA>")
+    if not 0 < start < end:
+        return read(io.BytesIO(data))
+    names = read(io.BytesIO(data[:start] + b"<TABLEDATA>" + data[end:])).colnames
+    known = sorted(set(vocabulary.required_positions(names).values()))
+    columns = read(io.BytesIO(data), columns=known).itercols()
+    return dict.fromkeys(names) | {names[at]: column for at, column in zip(known, columns, strict=True)}
 
 
 def read_fits(data: bytes, vocabulary: Vocabulary) -> Any:

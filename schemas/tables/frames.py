@@ -34,7 +34,7 @@ _FORMATS: dict[str, tuple[bytes, Callable[[bytes, Vocabulary], Any]]] = {  # how
     "JSON": (rb'(\xff\xfe)?[\s\0]*(\[[\s\0]*[{\]]|\{[\s\0]*["}])', lambda data, _: json.loads(decode_text(data))),
     "FITS": (rb"SIMPLE  =", read_fits),
     "MRT": (rb"(?s).*\nByte-by-byte Description of file", lambda data, _: read_ascii(data, "mrt")),
-    "VOTable": (rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE", lambda data, _: read_votable(data)),
+    "VOTable": (rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE", read_votable),
     "ECSV": (rb"# %ECSV", lambda data, _: read_ascii(data, "ecsv")),
     "IPAC": (rb"\\|(\|.*\n)+ +[^|\s]", lambda data, _: read_ascii(data, "ipac")),
 }

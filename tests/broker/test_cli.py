@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from astropy.table import Table
 from typer.testing import CliRunner
 
 from rochelobe.broker.cli import app
+from rochelobe.broker.display.printing import printer
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from rochelobe.schemas.spectrum_alert import encode_spectrum
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -202,3 +204,14 @@ def test_the_output_cannot_replace_an_input(tmp_path, monkeypatch, command):
     (mine := tmp_path / "mine.csv").write_text(text := "mjd,mag\n60000,15\n60001,16\n")
     result = CliRunner().invoke(app, [*command, "mine.csv", "-o", str(mine)])
     assert (result.exit_code, mine.read_text()) == (2, text)
+
+
+def test_json_is_printed_as_the_standard_library_spells_it(capsys):
+    rows = [
+        {"a": [0.1, None, True, np.float64(2)], "b": {"c": {}, "d": []}, "e": 'x,\n"y": '},
+        {"é": 1},
+        {"a": "\ud800"},
+    ]
+    for row in rows:
+        printer("jsonl")(row)
+    assert capsys.readouterr().out.splitlines() == list(map(json.dumps, rows))

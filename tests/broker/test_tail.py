@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from astropy.io import votable
 from astropy.table import Table
@@ -19,6 +20,7 @@ from typer.testing import CliRunner
 
 from rochelobe.broker.cli import app
 from rochelobe.broker.cli.tail import parse_time
+from rochelobe.broker.display.table_writers import WRITERS
 from rochelobe.broker.display.tag_table import table_file
 from rochelobe.broker.kafka.clients import observer
 from rochelobe.broker.kafka.publisher import WITHDRAWN_HEADER
@@ -275,3 +277,11 @@ def test_a_subscriber_can_bring_a_catalogue_of_their_own(published, tmp_path):
     (path := tmp_path / "mine.csv").write_text("name,ra,dec\nV1,150,20\n")
     assert shown(published, "--new", "--catalogue", path) == [("c", 1, False)]
     assert "give --catalogue" in tail(published, "--new").stderr
+
+
+def test_a_votable_spells_every_number_as_its_standard_does(tmp_path):
+    values = [1e-7, -np.inf, np.inf, np.nan, 2460250.123456789]
+    WRITERS[".vot"](Table({"x": values, "n": [2**62] * 5}), path := tmp_path / "t.vot")
+    assert re.findall("<TR><TD>(.*?)<", path.read_text())[1:4] == ["-Inf", "+Inf", "NaN"]
+    np.testing.assert_array_equal(Table.read(path)["x"].filled(np.nan), values)
+    assert set(Table.read(path)["n"]) == {2**62}
