@@ -20,7 +20,7 @@ from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.astro.positions import direction, separation_deg
 from rochelobe.schemas.errors import RochelobeError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _FINEST_ORDER = 14  # cells of 13 arcseconds, whose numbers fit 32 bits
 _CELL_SIZES_ARCSEC = [float(hpgeom.nside_to_resolution(1 << order, "arcseconds")) for order in range(_FINEST_ORDER + 1)]

@@ -17,7 +17,7 @@ from rochelobe.broker.logs import log
 from rochelobe.broker.outage import Patiently
 from rochelobe.schemas.errors import RochelobeError
 
-MAX_BATCH_BYTES = 128 << 20
+MAX_BATCH_BYTES = 64 << 20
 
 _KEPT_BLOCK_BYTES = 31 << 20
 _TURN_MESSAGES = 25  # from one source before the next has its turn; they are decoded while still in the cache
