@@ -84,7 +84,7 @@ class Measurements(NamedTuple):
     is_limit: Bools
     is_detection: Bools
 
-    def select(self, rows: slice | Bools) -> "Measurements":
+    def select(self, rows: slice | Bools | Ints) -> "Measurements":
         return Measurements._make([column[rows] for column in self])
 
 
@@ -220,7 +220,7 @@ def _scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint32]:
 def unpack_epochs(epochs: Epochs) -> Measurements:
     """All but the void ones."""
     if np.count_nonzero(is_void := _IS_VOID.take(epochs["band_and_kind"])):
-        epochs = epochs[~is_void]
+        epochs = epochs.compress(~is_void)
     code, flux_njy = epochs["band_and_kind"].astype(int), epochs["flux_njy"].astype(float)
     errors_njy, references_njy = _njy_by_mmag()
     reference_njy, is_total = references_njy.take(epochs["reference_mmag"]), _IS_TOTAL[code]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from more_itertools import map_reduce
 
-from rochelobe.schemas.arrays import Floats, Ints
+from rochelobe.schemas.arrays import Bools, Floats, Ints
 from rochelobe.schemas.astro.positions import sky_position
 from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.avro.projection import Record, Wanted, text_code
@@ -73,6 +73,20 @@ def nearest(mjd: Floats, others_mjd: Floats) -> Ints:
     return np.searchsorted((others_mjd[1:] + others_mjd[:-1]) / 2, mjd)
 
 
+def nearest_lenders(mjd: Floats, lends: Bools, group: Ints) -> Ints:
+    """For each epoch, the nearest of its group that `lends`; or -1. Those of one group are in order of time."""
+    order = group.argsort(kind="stable")
+    group, mjd, lends = group[order], mjd[order], lends[order]
+    rows = np.arange(len(order))
+    before = np.maximum.accumulate(np.where(lends, rows, 0))
+    after = np.minimum.accumulate(np.where(lends, rows, len(rows) - 1)[::-1])[::-1]
+    has_before, has_after = (lends[side] & (group[side] == group) for side in (before, after))
+    chosen = np.where(has_after & ~(has_before & (mjd <= (mjd[before] + mjd[after]) / 2)), after, before)
+    lender = np.empty_like(order)
+    lender[order] = np.where(has_before | has_after, order[chosen], -1)
+    return lender
+
+
 def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
     """Many alerts' rows are converted as one table, which costs little more than one alert's."""
     histories = {}
@@ -80,7 +94,7 @@ def read_histories(alerts: Iterable[Alert]) -> dict[Alert, History]:
         epochs = read_epochs(replace(alike[0].record, rows=np.concatenate([alert.record.rows for alert in alike])))
         is_usable = (epochs["time_s"] > 0) & (epochs["time_s"] < (_latest_mjd() - FIRST_MJD) * DAY_S)
         ends = np.append(0, is_usable.cumsum())[np.cumsum([0, *(len(alert.record.rows) for alert in alike)])]
-        epochs = epochs[is_usable]
+        epochs = epochs.compress(is_usable)  # ten times as fast as indexing, for records
         for alert, (start, end) in zip(alike, pairwise(ends.tolist()), strict=True):
             histories[alert] = History(alert.survey, alert.object_id, alert.position, epochs[start:end])
     return histories

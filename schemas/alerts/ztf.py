@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rochelobe.schemas.alerts.alert import Alert, Layout, Totals, checked_id, checked_position
+from rochelobe.schemas.alerts.alert import Alert, Layout, Totals, checked_id, checked_position, nearest_lenders
 from rochelobe.schemas.arrays import Floats, Ints
 from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.avro.projection import Record, Wanted, text_code
@@ -101,8 +101,9 @@ def totals(measured: Measurements, star: Ints) -> Totals:
     reference image, and they are rebuilt now and then.
     """
     mjd = measured.mjd + np.where(measured.exposure_s, measured.exposure_s, USUAL_EXPOSURE_S) / 2 / DAY_S
-    in_band = _lenders(measured, star * len(BANDS) + measured.band)
-    in_field = _lenders(measured, _image(star, measured.field, measured.band))
+    lends = measured.reference_njy > 0
+    in_band = nearest_lenders(measured.mjd, lends, star * len(BANDS) + measured.band)
+    in_field = nearest_lenders(measured.mjd, lends, _image(star, measured.field, measured.band))
     lender = np.where((measured.field > 0) & (in_field >= 0), in_field, in_band)
     is_known = (lender >= 0) & (measured.reference_njy != 0)
     reference_njy = np.where(is_known, measured.reference_njy[lender], np.nan)
@@ -119,20 +120,6 @@ def totals(measured: Measurements, star: Ints) -> Totals:
 
 def _image(star: Ints, field: Ints, band: Ints) -> Ints:
     return (star * _FIELDS + field) * len(BANDS) + band
-
-
-def _lenders(measured: Measurements, group: Ints) -> Ints:
-    """For each epoch, the nearest of its group that knows the reference; or -1."""
-    order = group.argsort(kind="stable")
-    group, mjd, lends = group[order], measured.mjd[order], measured.reference_njy[order] > 0
-    rows = np.arange(len(order))
-    before = np.maximum.accumulate(np.where(lends, rows, 0))
-    after = np.minimum.accumulate(np.where(lends, rows, len(rows) - 1)[::-1])[::-1]
-    has_before, has_after = (lends[side] & (group[side] == group) for side in (before, after))
-    nearest = np.where(has_after & ~(has_before & (mjd <= (mjd[before] + mjd[after]) / 2)), after, before)
-    lender = np.empty_like(order)
-    lender[order] = np.where(has_before | has_after, order[nearest], -1)
-    return lender
 
 
 def _njy(mag: Floats) -> Floats:
