@@ -19,7 +19,6 @@ from rochelobe.schemas.errors import RochelobeError
 
 MAX_BATCH_BYTES = 64 << 20
 
-_KEPT_BLOCK_BYTES = 31 << 20
 _TURN_MESSAGES = 25  # from one source before the next has its turn; they are decoded while still in the cache
 _IDLE_SLEEP_S = 0.01
 _IDLE_RETURN_S = 0.2
@@ -225,9 +224,6 @@ class Reader:
 
 class Consumers:
     def __init__(self, readers: Sequence[Reader], settings: WorkerSettings) -> None:
-        # Once glibc has freed a block this large it keeps twice as much for use again. Otherwise it would hand each
-        # batch's memory back to the system, and fetching it anew can cost as much as judging the batch.
-        bytes(_KEPT_BLOCK_BYTES)
         self._settings = settings
         self._live = [reader for reader in readers if not reader.source.backfill]
         self._backfill = [reader for reader in readers if reader.source.backfill]
