@@ -6,7 +6,7 @@ Its Python package imports scikit-learn, pandas and most of SciPy, which takes a
 import ctypes
 import runpy
 import weakref
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rochelobe.models.cv.trees import Trees, raw_scores, read_trees
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import RochelobeError
 
+_MIN_BATCH = 32  # from which our own loop is well ahead, with the same scores
 # As in LightGBM's c_api.h.
 _DATA_TYPES = {np.dtype(np.float32): 0, np.dtype(np.float64): 1}
 _RAW_SCORE, _CONTRIBUTIONS = 1, 3
@@ -30,7 +32,7 @@ class Booster:
         _call("GetMaxThreads", ctypes.byref(max_threads))
         _call("SetMaxThreads", 1)
         try:
-            text = path.read_bytes()
+            self._text = text = path.read_bytes()
             if b"end of trees" not in text:  # LightGBM would read past the end and crash
                 raise ValueError("it is cut short, or is another kind of file")
             _call("BoosterLoadModelFromString", text, ctypes.byref(ctypes.c_int()), ctypes.byref(self._handle))
@@ -46,11 +48,17 @@ class Booster:
 
     def scores(self, table: NDArray[Any]) -> Floats:
         """The raw score of each row."""
+        if len(table) >= _MIN_BATCH and table.shape[1] == len(self.feature_names) and self._trees:
+            return raw_scores(self._trees, table)
         return self._predict(table, _RAW_SCORE, 1)[:, 0]
 
     def contributions(self, table: NDArray[Any]) -> Floats:
         """The SHAP value of each cell."""
         return self._predict(table, _CONTRIBUTIONS, len(self.feature_names) + 1)[:, :-1]
+
+    @cached_property
+    def _trees(self) -> Trees | None:
+        return read_trees(self._text, len(self.feature_names))
 
     def _predict(self, table: NDArray[Any], kind: int, width: int) -> Floats:
         table, found = np.ascontiguousarray(table), np.empty((len(table), width))

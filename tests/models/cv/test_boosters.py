@@ -7,6 +7,7 @@ import pytest
 
 from rochelobe.models.card import SHIPPED_MODELS
 from rochelobe.models.cv.boosters import Booster
+from rochelobe.models.cv.trees import read_trees
 from rochelobe.schemas.errors import RochelobeError
 
 PATH = SHIPPED_MODELS / "cv/coarse.txt"
@@ -42,3 +43,24 @@ booster.scores(numpy.ones((99, len(booster.feature_names))))
 print(len(os.listdir("/proc/self/task")) - before, {{"sklearn", "pandas"}} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0 set()\n"
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_plain"),
+    [
+        ({}, True),
+        ({"use_missing": False}, True),
+        ({"zero_as_missing": True}, False),
+        ({"linear_tree": True}, False),
+        ({"min_data_in_leaf": 999}, False),
+    ],
+)
+def test_a_batch_gets_lightgbms_scores_from_any_kind_of_tree(tmp_path, settings, is_plain):
+    table = np.random.default_rng(0).normal(size=(300, 3)).round(1)
+    target, table[::5, 0] = table.sum(axis=1), np.nan
+    settings = settings | {"verbose": -1, "num_threads": 1, "feature_pre_filter": False}
+    theirs = lightgbm.train(settings, lightgbm.Dataset(table, target), 5).save_model(path := tmp_path / "model.txt")
+    table[::7, 1] = np.nan
+    np.testing.assert_array_equal(Booster(path).scores(table), theirs.predict(table, raw_score=True, num_threads=1))
+    assert bool(read_trees(path.read_bytes(), 3)) == is_plain
+    assert read_trees(path.read_bytes(), 1) is None
