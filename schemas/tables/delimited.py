@@ -124,12 +124,13 @@ def _regular_rows(
     n_rows = n_lines + (not text.endswith(b"\n"))
     if header.separator == " " or not at.keys() & numbers or n_rows * len(header.cells) > len(text) - start:
         return None
-    floats = {at[name]: np.empty(n_rows) for name in at if name in numbers}
+    # Arrow's own pool and NumPy ask for huge pages, which on a virtual machine can cost more than the parsing.
+    pool = pa.system_memory_pool()
+    floats = {at[name]: np.frombuffer(pa.allocate_buffer(8 * n_rows, pool)) for name in at if name in numbers}
     words: dict[str, list[pa.Array]] = {column: [] for column in ("0", *at.values()) if column not in floats}
     repeating = {at[name]: pa.dictionary(pa.int32(), pa.string()) for name in ("object_id", "band") if name in at}
     types = dict.fromkeys(floats, pa.float64()) | dict.fromkeys(words, pa.large_string()) | repeating
-    # Arrow's own pool keeps what is freed, where NumPy cannot use it.
-    source, pool, row = pa.BufferReader(memoryview(text)[start:]), pa.system_memory_pool(), 0
+    source, row = pa.BufferReader(memoryview(text)[start:]), 0
     try:
         for block in arrow_csv.open_csv(source, *_arrow_options(text, header, types, _SMALL_BLOCK_BYTES), pool):
             for column, values in floats.items():
