@@ -1,9 +1,15 @@
 """FITS tables, VOTable, IPAC, ECSV and the journals' machine-readable tables, which astropy reads."""
 
+import html
 import io
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rochelobe.schemas.errors import UnreadableError
 from rochelobe.schemas.tables.headings import Vocabulary
@@ -13,6 +19,7 @@ from rochelobe.schemas.text import decode_text
 _BYTES_PER_CHARACTER = 4  # and astropy gives every row of a text column the width of the longest
 # Astropy would fetch a linked stream, and make room for as many rows as the file claims.
 _UNTRUSTED_ATTRIBUTES = (b"href", b"nrows")
+_PLAIN_CELL = r"^>(?P<text>[^<]*)</TD>|^ */>"
 _ARRAY_SIZE = re.compile(rb"""arraysize\s*=\s*["'](\d{1,18})""")
 
 
@@ -24,7 +31,7 @@ def read_ascii(data: bytes, format_name: str) -> Any:
 
 
 def read_votable(data: bytes, vocabulary: Vocabulary) -> Any:
-    """Parsing a cell is slow, so the header is read first, and then only the known columns. The rest are None."""
+    """Astropy takes a microsecond or two over each cell, so it is left only the header if the rows are plain."""
     from astropy.table import Table
 
     width = sum(map(int, _ARRAY_SIZE.findall(data)))
@@ -33,12 +40,30 @@ def read_votable(data: bytes, vocabulary: Vocabulary) -> Any:
         data = re.sub(rb"%b(?<=\b%b)(?=\s*=)" % (name, name), b"ignored_" + name, data)
     read = partial(Table.read, format="votable", use_names_over_ids=True)
     start, end = data.find(b"<TABLEDATA>"), data.find(b"</TABLEDATA>")
-    if not 0 < start < end:
-        return read(io.BytesIO(data))
-    names = read(io.BytesIO(data[:start] + b"<TABLEDATA>" + data[end:])).colnames
-    known = sorted(set(vocabulary.required_positions(names).values()))
-    columns = read(io.BytesIO(data), columns=known).itercols()
-    return dict.fromkeys(names) | {names[at]: column for at, column in zip(known, columns, strict=True)}
+    if 0 < start < end and b"null=" not in data[:start] and data.find(b"<!", start, end) < 0:
+        header = read(io.BytesIO(data[:start] + b"<TABLEDATA>" + data[end:]))
+        with suppress(ValueError):
+            return _plain_cells(data[start:end], list(header.itercols()), vocabulary)
+    return read(io.BytesIO(data))
+
+
+def _plain_cells(rows: bytes, fields: list[Any], vocabulary: Vocabulary) -> dict[str, Any]:
+    """The known columns as floats or text, and None for the rest. Raises ValueError unless their cells are plain."""
+    columns = dict.fromkeys(field.name if field.unit is None else f"{field.name} [{field.unit}]" for field in fields)
+    headings, width = list(columns), len(fields)
+    cells = pc.split_pattern(pa.array([rows], pa.large_binary()).cast(pa.large_string()), "<TD").values[1:]
+    ends = np.flatnonzero(pc.match_substring(cells, "</TR>"))
+    if not len(cells) == len(ends) * width > 0 or (ends % width != width - 1).any():
+        raise ValueError("the rows do not fit the header")
+    for at in vocabulary.required_positions(headings).values():
+        found, field = pc.extract_regex(cells.take(ends - (width - 1 - at)), _PLAIN_CELL), fields[at]
+        if found.null_count or field.ndim > 1 or (field.dtype == object and "_votable_string_dtype" not in field.meta):
+            raise ValueError("a cell is not plain")
+        text = found.field(0).to_pandas().str.strip()
+        text = text.map(html.unescape) if text.str.contains("&", regex=False).any() else text
+        text = text.mask((text == "") | ((text == "?") & (field.dtype == bool)))
+        columns[headings[at]] = text.astype(field.dtype) if field.dtype.kind == "f" else text
+    return columns
 
 
 def read_fits(data: bytes, vocabulary: Vocabulary) -> Any:

@@ -460,3 +460,17 @@ def test_a_shortened_date_is_no_mjd(heading, times, position, is_refused):
     star, other = read_table("t", f"object_id,{heading},mag,ra,dec\n{rows}b,19000,15,,\n".encode())
     assert ("is before 1900" in getattr(star, "reason", "")) == is_refused
     assert len(other) == 1
+
+
+def test_a_votable_reads_alike_whether_or_not_its_rows_are_plain():
+    table = Table.from_pandas(FRAME.replace("007", "<Ā&7>"))
+    table["mag_err"] = MaskedColumn([20, 30, 20], mask=[0, 0, 1], unit="mmag")
+    table["is_limit"], table["other"] = MaskedColumn([False] * 3, mask=[0, 1, 0]), [[1, 2]] * 3
+    table.write(saved := io.BytesIO(), format="votable")
+    plain = saved.getvalue().replace(b'"bit"', b'"boolean"')
+    stars = read_table("t", plain)
+    assert [star.object_id for star in stars] == ["<Ā&7>", "NA"]
+    for old, new in ((b"<TR>", b"<TR><!-- <TD>1</TD> -->"), (b"<TD>g", b"<TD >g"), (b"<TD/>", b"<TD></TD>")):
+        assert repr(read_table("t", plain.replace(old, new))) == repr(stars)
+    with pytest.raises(UnreadableError, match="damaged"):
+        read_table("t", plain.replace(b"<TD>g</TD>", b"<TD>g</TD><TD>g</TD>"))
