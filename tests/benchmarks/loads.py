@@ -103,9 +103,19 @@ def ztf_load(n_stars, span_days):
         return write(model | parts | {"objectId": f"{ZTF_VARIABLE}{number:06}"})
 
     kinds = [{"distnr": 0.3, "magnr": 15.0, "ssdistnr": -999.0}] * 2 + [{"ssdistnr": 1.0}] * 2 + [{"distnr": 6.0}]
-    once = [write(r | {"objectId": "#" * 12, "candidate": r["candidate"] | kind}) for r in records for kind in kinds]
+    once = [write(_as_kind(record, kind) | {"objectId": "#" * 12}) for record in records for kind in kinds]
     others = (value.replace(b"#" * 12, b"ZTF26%07d" % number) for number, value in enumerate(itertools.cycle(once)))
     return _load(n_stars, span_days, epochs_of, alert, others, others_per_star=2)
+
+
+def _as_kind(record, kind):
+    """Its history takes the same reference magnitude, or the change would look like an outburst."""
+    level = {"magnr": kind["magnr"]} if "magnr" in kind else {}
+    tables = {
+        name: record[name] and [row | level if (row["magnr"] or 0) > 0 else row for row in record[name]]
+        for name in ("prv_candidates", "fp_hists")
+    }
+    return record | tables | {"candidate": record["candidate"] | kind}
 
 
 class RubinPackets:
