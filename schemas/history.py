@@ -96,7 +96,7 @@ class Position(NamedTuple):
     dec_deg: float
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # several are made for each alert, and a frozen one takes three times as long
 class History:
     survey: str
     object_id: str
@@ -129,8 +129,8 @@ class History:
     def from_bytes(cls, survey: str, object_id: str, data: bytes) -> "History":
         if data[0] > FORMAT_VERSION:
             raise RochelobeError(f"the history of {object_id} has format {data[0]}, from a newer release: upgrade")
-        position = Position(*_HEADER.unpack_from(data)[1:])
-        epochs = np.frombuffer(data, EPOCH, offset=_HEADER.size)
+        position = Position._make(_HEADER.unpack_from(data)[1:])
+        epochs = np.frombuffer(data, EPOCH, -1, _HEADER.size)
         if data[0] == 1:
             epochs, kind = epochs.copy(), epochs["band_and_kind"] % _KINDS_PER_BAND
             epochs["band_and_kind"] = epochs["band_and_kind"] - kind + _KINDS_OF_FORMAT_1[kind]

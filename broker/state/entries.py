@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from rochelobe.broker.state.decisions import Decision
@@ -31,27 +30,30 @@ class Key(NamedTuple):
     identity: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Entry:
+    """Never changed in place. Its history and decision are parsed once, when first asked for."""
+
     key: Key
     fields: dict[bytes, bytes]
+    _history: History | None = field(default=None, compare=False, repr=False)
+    _decision: Decision | None = field(default=None, compare=False, repr=False)
 
     def changed(self, change: "Change") -> "Entry":
-        """What has been parsed, and stays the same, is not parsed again."""
-        entry = Entry(self.key, self.fields | change)
-        for name, field in (("history", HISTORY), ("decision", DECISION)):
-            if field not in change and name in vars(self):
-                vars(entry)[name] = vars(self)[name]
-        return entry
+        history = None if HISTORY in change else self._history
+        return Entry(self.key, self.fields | change, history, None if DECISION in change else self._decision)
 
-    @cached_property
+    @property
     def history(self) -> History | None:
-        data = self.fields.get(HISTORY)
-        return History.from_bytes(self.key.survey, self.key.identity, data) if data else None
+        if self._history is None and (data := self.fields.get(HISTORY)):
+            self._history = History.from_bytes(self.key.survey, self.key.identity, data)
+        return self._history
 
-    @cached_property
+    @property
     def decision(self) -> Decision:
-        return Decision.from_bytes(self.fields.get(DECISION))
+        if self._decision is None:
+            self._decision = Decision.from_bytes(self.fields.get(DECISION))
+        return self._decision
 
     @property
     def is_permanent(self) -> bool:
@@ -81,7 +83,7 @@ class Entry:
         tag = decode_tag(self.last_tag) if self.last_tag else {}
         return None if None in (tag.get("ra_deg"), tag.get("dec_deg")) else direction(tag["ra_deg"], tag["dec_deg"])
 
-    @cached_property
+    @property
     def pending_tags(self) -> dict[int, bytes]:
         """Stored but not known to be delivered, by revision."""
         return {int(name[len(PENDING) :]): tag for name, tag in self.fields.items() if name.startswith(PENDING)}

@@ -16,6 +16,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+import hiredis
 import redis
 from more_itertools import chunked
 from redis.backoff import NoBackoff
@@ -257,12 +258,21 @@ def _script(script: bytes, calls: Sequence[tuple[str, _Command]], *shared: objec
     return ("EVAL", script, len(names), *names, *shared, *chain(*arguments))
 
 
+class _Packer:
+    """redis-py's own first converts every argument in Python, which costs more than Redis takes to act on it."""
+
+    def pack(self, name: str, *arguments: Any) -> list[bytes]:
+        command: Any = (*name.split(), *arguments)
+        return [hiredis.pack_command(command)]
+
+
 def _connect(settings: RedisSettings, timeout_s: float) -> Any:
     client: Any = redis.RedisCluster if settings.cluster else redis.Redis
     try:
         return client.from_url(
             settings.url.get_secret_value(),
             password=settings.password and settings.password.get_secret_value(),
+            command_packer=_Packer(),
             socket_timeout=timeout_s,
             socket_connect_timeout=timeout_s,
             # For a connection gone stale; the worker waits out anything longer.

@@ -115,6 +115,7 @@ class Worker:
             decided = self._stage("search", judge.decide_stars, stars, intake.causes, judge.is_due)
             decided += self._stage("spectra", judge.decide_spectra, intake.spectra, intake.causes)
             decided = self._stage("pairs", self._pairing.follow_up, decided, intake.causes)
+            decided = [entry for entry in decided if entry.pending_tags]
             tags = pending_tags(self._config, decided)
             self._publisher.add([*tags, *(dead_letter(self._config, *letter) for letter in intake.unreadable)])
             self._stage("publish", publish, self.store, self._publisher)
@@ -170,7 +171,7 @@ class Worker:
         for tag in tags:
             metrics.TAGS.labels(tag.topic).inc()
         for entry in decided:
-            if entry.pending_tags and entry.key in intake.causes and not intake.causes[entry.key].backfill:
+            if entry.key in intake.causes and not intake.causes[entry.key].backfill:
                 metrics.TAG_DELAY_SECONDS.observe(time.time() - intake.sent_at_s[entry.key])
         if intake.unreadable:
             log.warning("dead letters", count=len(intake.unreadable), first_reason=intake.unreadable[0][1])
