@@ -124,7 +124,9 @@ def _image(star: Ints, field: Ints, band: Ints) -> Ints:
 
 def _njy(mag: Floats) -> Floats:
     """NaN for the sentinels: -999, zero and 99."""
-    return np.where((mag > 0) & (mag < 50), mag_to_njy(mag), np.nan)
+    flux_njy, (known,) = np.full(len(mag), np.nan), ((mag > 0) & (mag < 50)).nonzero()
+    flux_njy[known] = mag_to_njy(mag[known])  # a power that overflows, or is NaN, takes far longer
+    return flux_njy
 
 
 def _is_any(column: Any, codes: tuple[int, int]) -> Any:

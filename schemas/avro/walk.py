@@ -96,6 +96,19 @@ def _run(data: _Bytes, at: int, program: Ints, marks: Ints, stack: Ints, rows: F
         here = np.uint64(step)  # an unsigned index is not tested for counting from the end
         operation, first, second = program[here, 0], program[here, 1], program[here, 2]
         step += 1
+        if operation == FLOAT and second != NEVER_NULL and at + 5 * program[here, 3] <= data.size:
+            # Most of an alert, and far enough from its end to need no other test of that.
+            for _ in range(program[here, 3]):
+                branch = data[np.uint64(at)]
+                at += 1
+                if branch != second:
+                    if branch + second != BRANCH_BYTES[1]:
+                        return GARBLED, 0
+                    if first != NO_COLUMN and n_rows:
+                        value = np.uint32(_little_endian(data, at, 4)).view(np.float32)
+                        rows[np.uint64(n_rows - 1), np.uint64(first)] = value
+                    at += 4
+            continue
         if operation <= TEXT:
             at, size, number = _values(data, at, operation, second, program[here, 3])
             if at < 0:
