@@ -20,7 +20,7 @@ _UNITS = {"deg": "deg", "arcsec": "arcsec", "days": "d", "jd": "d", "mjd": "d", 
 _UNITS |= {"km_s": "km / s", "s_per_year": "s / yr", "minutes": "min"}
 _UCDS = {"tag_id": "meta.id;meta.main", "ra_deg": "pos.eq.ra;meta.main", "dec_deg": "pos.eq.dec;meta.main"}
 _TYPES = {"string": pa.string(), "boolean": pa.bool_(), "int": pa.int64(), "long": pa.int64(), "double": pa.float64()}
-_ROW = pa.struct({name: _TYPES[avro_type] for name, (avro_type, _) in COLUMNS.items()})
+_SCHEMA = pa.schema({name: _TYPES[avro_type] for name, (avro_type, _) in COLUMNS.items()})
 
 
 class TagTable:
@@ -42,18 +42,14 @@ class TagTable:
             self._latest_row[subject] = len(self)
         self._loose.append(flat_row(row))
         if len(self._loose) == _ROWS_AT_ONCE:
-            self._packed.append(_packed(self._loose))
+            self._packed.append(pa.RecordBatch.from_pylist(self._loose, _SCHEMA))
             self._loose = []
 
     def as_astropy(self) -> Table:
-        packed = pa.Table.from_batches([*self._packed, _packed(self._loose)])
+        packed = pa.Table.from_batches([*self._packed, pa.RecordBatch.from_pylist(self._loose, _SCHEMA)])
         table = described(packed, {name: description for name, (_, description) in COLUMNS.items()})
         table["is_current"][self._overtaken] = False
         return table
-
-
-def _packed(rows: list[dict[str, Any]]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_struct_array(pa.array(rows, _ROW))
 
 
 def _unpacked(cells: pa.ChunkedArray) -> tuple[Any, Any]:
