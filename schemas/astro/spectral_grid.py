@@ -88,7 +88,8 @@ def resample(spectrum: Spectrum) -> tuple[Floats, float]:
     if np.count_nonzero(zero := spectrum.flux.ravel() == 0):
         padding = zero[1:] & zero[:-1]  # runs of zeros are how many pipelines write missing data
         flux[1:][padding] = flux[:-1][padding] = np.nan
-    flux[np.isinf(spectrum.flux).ravel()] = np.nan
+    if np.count_nonzero(is_infinite := np.isinf(spectrum.flux).ravel()):
+        flux[is_infinite] = np.nan
     if spectrum.wavelength_angstrom is WAVELENGTH_ANGSTROM:
         return flux, 1.0
     shared = min(flux.size, N_PIXELS)

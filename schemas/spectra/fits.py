@@ -79,7 +79,7 @@ class Hdu(NamedTuple):
         return (self.header.text("XTENSION") or "IMAGE").upper() != "IMAGE"
 
     def image(self) -> NDArray[Any]:
-        if not self.data or self.is_table:
+        if not self.data or (self.header.start and self.is_table):
             raise IrregularError("an image is missing from the FITS file")
         pixels = np.frombuffer(self.data, IMAGE_TYPES[self.bitpix]).reshape(self.shape)
         return self._scaled(pixels, "BSCALE", "BZERO", "BLANK")
@@ -143,7 +143,7 @@ def _read_hdus(data: bytes) -> Iterator[Hdu]:
     start = 0
     while start == 0 or (start < len(data) and EXTENSION_MAGIC.startswith(data[start : start + KEYWORD_BYTES].upper())):
         header = _read_header(data, start)
-        if header.text("ZIMAGE") == "T":
+        if start and header.text("ZIMAGE") == "T":
             raise IrregularError("garbled FITS file: its compressed image cannot be inflated")
         bitpix = header.integer("BITPIX", lowest=min(IMAGE_TYPES))
         if bitpix not in IMAGE_TYPES:

@@ -112,9 +112,10 @@ def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdi
         scores[rows] = model.boosters[regime].scores(table[rows])
     verdicts = []
     measured: tuple[list[str], Floats32] | None = None
-    for row, (spectrum, regime, enough) in enumerate(zip(spectra, regimes, judgeable(prepared), strict=True)):
+    each = zip(spectra, regimes, judgeable(prepared), scores.tolist(), prepared.signal_to_noise.tolist(), strict=True)
+    for row, (spectrum, regime, enough, score, signal_to_noise) in enumerate(each):
         if enough:
-            fields = _judge(float(scores[row]), float(prepared.signal_to_noise[row]), regime, model.card.settings)
+            fields = _judge(score, signal_to_noise, regime, model.card.settings)
         else:
             fields = {"label": "undecided", "reason": _what_is_missing(spectrum, fluxes[row])}
         if fields["label"] == "cv_candidate":

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rochelobe.models.cv.spectra.windows import BALMER, BLOCK, N_USED, USED, Array, Features, Prepared
+from rochelobe.models.cv.spectra.windows import BALMER, BLOCK, N_USED, USED, Array, Features, Prepared, binned
 from rochelobe.schemas.astro.spectral_grid import LINES_ANGSTROM, PIXEL_KM_S, WAVELENGTH_ANGSTROM
 
 BIN = 4
@@ -74,13 +74,12 @@ SQUARES = MATRIX**2
 
 def template_features(spectra: Prepared) -> Features:
     """Each template's height as a share of the continuum and in sigmas, and what sets a disc's troughs apart."""
-    counts = np.diff(spectra.counts[:, ::BIN]).astype(np.float32)
-    continuum = _interpolated(spectra.level)
+    height, counts = binned(spectra.sums, spectra.counts, BIN)
     weight = counts * ((spectra.level / spectra.sigma) ** 2).repeat(BLOCK // BIN, axis=1)
-    height = np.diff(spectra.sums[:, ::BIN]).astype(np.float32) / (counts * continuum) - 1
-    height = np.minimum(height, CLIP_SIGMAS / np.sqrt(weight))
-    known = np.isfinite(height) & np.isfinite(weight)
-    weight, height = np.where(known, weight, 0), np.where(known, height, 0)
+    height /= counts * _interpolated(spectra.level)
+    np.minimum(height - 1, CLIP_SIGMAS / np.sqrt(weight), out=height)
+    unknown = ~(np.isfinite(height) & np.isfinite(weight))
+    weight[unknown] = height[unknown] = 0
     signal, norm = (weight * height) @ MATRIX, weight @ SQUARES
     norm[norm < 1e-3] = np.nan
     (*named_heights, slope), in_motion = np.split((signal / norm).T, [len(TEMPLATES) + 1])
@@ -110,5 +109,5 @@ def template_features(spectra: Prepared) -> Features:
 def _interpolated(blocks: Array) -> Array:
     place = ((np.arange(N_USED // BIN) + 0.5) * BIN / BLOCK - 0.5).clip(0, blocks.shape[1] - 1.001)
     before, share = place.astype(int), (place % 1).astype(np.float32)
-    between: Array = blocks[:, before] * (1 - share) + blocks[:, before + 1] * share
+    between: Array = blocks.take(before, axis=1) * (1 - share) + blocks.take(before + 1, axis=1) * share
     return between

@@ -1,5 +1,7 @@
 """The loops over pixels and windows, compiled."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,6 +33,25 @@ def scale_and_sum(
                 total += scaled[at]
                 count += 1
             own_sums[at], own_counts[at] = total, count
+
+
+@loop
+def fill_middles(ordered: NDArray[Any], middles: NDArray[Any]) -> None:
+    """Of sorted rows, without the NaN that stand last."""
+    for row in range(len(ordered)):
+        count = ordered.shape[1]
+        while count > 1 and np.isnan(ordered[row, count - 1]):
+            count -= 1
+        middles[row] = (ordered[row, (count - 1) // 2] + ordered[row, count // 2]) / 2
+
+
+@loop
+def fill_bins(sums: Floats, counts: Counts, width: int, totals: Floats32, pixels: Floats32) -> None:
+    """The sum of each run of `width` pixels, and how many are good."""
+    for row in range(len(sums)):
+        for at in range(totals.shape[1]):
+            low, high = np.uintp(at * width), np.uintp(at * width + width)
+            totals[row, at], pixels[row, at] = sums[row, high] - sums[row, low], counts[row, high] - counts[row, low]
 
 
 @inner

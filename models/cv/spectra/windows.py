@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from rochelobe.models.cv.spectra.totals import fill_excesses, fill_means, scale_and_sum
+from rochelobe.models.cv.spectra.totals import fill_bins, fill_excesses, fill_means, fill_middles, scale_and_sum
 from rochelobe.schemas.arrays import Bools, Floats, Floats32
 from rochelobe.schemas.astro.spectral_grid import pixel_of
 
@@ -60,14 +60,17 @@ class Prepared:
 
 def median(values: Array) -> Array:
     """Along the last axis, ignoring NaN; many times faster than numpy's own on short rows."""
-    size = values.shape[-1]
-    ordered = np.sort(values, axis=-1).reshape(-1, size)
-    middle: Array = (ordered[:, (size - 1) // 2] + ordered[:, size // 2]) / 2
-    holed = np.flatnonzero(np.isnan(ordered[:, -1]))  # NaN sorts last
-    if holed.size:
-        count = np.isnan(ordered[holed]).argmax(axis=1)
-        middle[holed] = (ordered[holed, (count - 1) // 2] + ordered[holed, count // 2]) / 2
-    return middle.reshape(values.shape[:-1])
+    ordered, middles = values.copy().reshape(-1, values.shape[-1]), np.empty(values.shape[:-1], values.dtype)
+    ordered.sort()
+    fill_middles(ordered, middles.reshape(-1))
+    return middles
+
+
+def binned(sums: Floats, counts: Array, width: int) -> tuple[Floats32, Floats32]:
+    """From running totals, the sum of each bin and its number of good pixels."""
+    totals, pixels = np.empty((2, len(sums), N_USED // width), np.float32)
+    fill_bins(sums, counts, width, totals, pixels)
+    return totals, pixels
 
 
 def centre_of(wavelength_angstrom: float) -> int:
@@ -100,8 +103,9 @@ def _noise(flux: Array, sums: Floats, counts: Array, coarse: Bools) -> tuple[Arr
     """Resampling and poor resolution hide noise from neighbouring pixels, so it is measured between bins as well."""
 
     def between_bins(width: int, lag: int) -> Array:
-        binned = np.where(np.diff(counts[:, ::width]) == width, np.diff(sums[:, ::width]), np.nan).astype(np.float32)
-        return _regional_noise(binned / np.float32(np.sqrt(width)), lag)
+        totals, pixels = binned(sums, counts, width)
+        totals[pixels < width] = np.nan
+        return _regional_noise(totals / np.float32(np.sqrt(width)), lag)
 
     pixel, fine, wide = _regional_noise(flux, lag=2), between_bins(4, lag=1), between_bins(16, lag=2)
     grain = np.stack([median(fine / pixel), median(wide / pixel)], axis=1)
