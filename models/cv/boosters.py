@@ -4,6 +4,7 @@ Its Python package imports scikit-learn, pandas and most of SciPy, which takes a
 """
 
 import ctypes
+import re
 import runpy
 import weakref
 from functools import cache, cached_property
@@ -28,11 +29,10 @@ class Booster:
     """A model with one output. It starts no threads, so a process that holds one can fork."""
 
     def __init__(self, path: Path) -> None:
-        self._handle, n_classes, max_threads = ctypes.c_void_p(), ctypes.c_int(), ctypes.c_int()
-        _call("GetMaxThreads", ctypes.byref(max_threads))
-        _call("SetMaxThreads", 1)
+        self._handle, n_classes = ctypes.c_void_p(), ctypes.c_int()
         try:
-            self._text = text = path.read_bytes()
+            # Told where each tree starts, LightGBM reads them on threads, and a fault there aborts the process.
+            self._text = text = re.sub("\ntree_sizes=.*", "", path.read_text(encoding="utf-8")).encode()
             if b"end of trees" not in text:  # LightGBM would read past the end and crash
                 raise ValueError("it is cut short, or is another kind of file")
             _call("BoosterLoadModelFromString", text, ctypes.byref(ctypes.c_int()), ctypes.byref(self._handle))
@@ -43,8 +43,6 @@ class Booster:
             self.feature_names = text.partition(b"\nfeature_names=")[2].partition(b"\n")[0].decode().split()
         except (OSError, ValueError) as error:
             raise RochelobeError(f"{path} cannot be read as a LightGBM model: {error}") from error
-        finally:
-            _call("SetMaxThreads", max_threads)
 
     def scores(self, table: NDArray[Any]) -> Floats:
         """The raw score of each row."""

@@ -20,6 +20,7 @@ _BYTES_PER_CHARACTER = 4  # and astropy gives every row of a text column the wid
 # Astropy would fetch a linked stream, and make room for as many rows as the file claims.
 _UNTRUSTED_ATTRIBUTES = (b"href", b"nrows")
 _PLAIN_CELL = r"^>(?P<text>[^<]*)</TD>|^ */>"
+_PLAIN_INTEGER = r"(?:0|-?[1-9]\d*)?"
 _ARRAY_SIZE = re.compile(rb"""arraysize\s*=\s*["'](\d{1,18})""")
 
 
@@ -60,6 +61,8 @@ def _plain_cells(rows: bytes, fields: list[Any], vocabulary: Vocabulary) -> dict
         if found.null_count or field.ndim > 1 or (field.dtype == object and "_votable_string_dtype" not in field.meta):
             raise ValueError("a cell is not plain")
         text = found.field(0).to_pandas().str.strip()
+        if field.dtype.kind in "iu" and not text.str.fullmatch(_PLAIN_INTEGER).all():
+            raise ValueError("an integer is not plain")
         text = text.map(html.unescape) if text.str.contains("&", regex=False).any() else text
         text = text.mask((text == "") | ((text == "?") & (field.dtype == bool)))
         columns[headings[at]] = text.astype(field.dtype) if field.dtype.kind == "f" else text

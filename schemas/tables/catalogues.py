@@ -1,5 +1,6 @@
 """Lists of known stars, as they are downloaded."""
 
+import logging
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain
@@ -52,6 +53,12 @@ def read_known_stars(path: Path) -> pd.DataFrame:
         raise RochelobeError(f"{path} cannot be read as a catalogue with columns ra and dec: {error}") from error
     if stars.empty:
         raise RochelobeError(f"{path} lists no star with a position")
+    heading = stars.attrs.pop("period_days")
+    if spelling(heading) == "p" and not note(heading) and not ("P" in heading and (stars["period_days"] > 1).any()):
+        logging.getLogger(__name__).warning(
+            "%s: %s may be a probability, and is left out. If it is a period, head it `period`", path, ascii(heading)
+        )
+        stars["period_days"] = np.nan
     return stars
 
 
@@ -93,9 +100,6 @@ def _stars(frame: pd.DataFrame) -> pd.DataFrame:
     table.check(np.flatnonzero(is_wanted))
     # A colon marks a doubtful period, and a bracket the cycle of outbursts, which like any word is no number.
     period_days = numbers(text("period_days").str.rstrip(":?"))[0] * table.scale("period_days")
-    heading = table.heading("period_days")
-    if spelling(heading) == "p" and not note(heading) and not ("P" in heading and (period_days > 1).any()):
-        period_days[:] = np.nan  # it may as well be a probability
     is_period = (period_days > 0) & (period_days < np.inf) & (text("period_flag") == "")
     names, types = text("name"), text("type")
     if (is_nameless := names == "").any():
@@ -103,4 +107,6 @@ def _stars(frame: pd.DataFrame) -> pd.DataFrame:
     if spelling(table.heading("name")) in ("css", "crts"):
         types = types.replace({str(number): name for number, name in enumerate(_CATALINA_TYPES.split(), 1)})
     columns = {"period_days": np.where(is_period, period_days, np.nan), "ra_deg": ra_deg, "dec_deg": dec_deg}
-    return pd.DataFrame({"name": names, "type": types, **columns})[is_wanted & np.isfinite(ra_deg)]
+    stars = pd.DataFrame({"name": names, "type": types, **columns})[is_wanted & np.isfinite(ra_deg)]
+    stars.attrs["period_days"] = table.heading("period_days")
+    return stars

@@ -94,6 +94,13 @@ def test_no_star_of_a_real_catalogue_is_lost(data, name, n_stars):
     ("heading", "value", "period_days"),
     [("p", 0.9, np.nan), ("p", 12, np.nan), ("P", 0.9, np.nan), ("P", 12, 12), ("p (h)", 12, 0.5), ("Per", 0.9, 0.9)],
 )
-def test_p_is_a_period_only_if_it_can_be_no_probability(tmp_path, heading, value, period_days):
+def test_p_is_a_period_only_if_it_can_be_no_probability(tmp_path, caplog, heading, value, period_days):
     (path := tmp_path / "list").write_text(f"ra,dec,{heading}\n1,1,{value}\n")
     np.testing.assert_allclose(read_known_stars(path).period_days, [period_days])
+    assert ("may be a probability" in caplog.text) == np.isnan(period_days)
+
+
+def test_p_means_one_thing_in_every_part_of_a_large_catalogue(tmp_path, monkeypatch):
+    monkeypatch.setattr("rochelobe.schemas.tables.catalogues._PART_BYTES", 100)
+    (path := tmp_path / "list").write_text("ra,dec,P\n" + "1,1,0.5\n" * 50 + "1,1,2\n")
+    assert read_known_stars(path).period_days.tolist() == [0.5] * 50 + [2]

@@ -462,6 +462,14 @@ def test_a_shortened_date_is_no_mjd(heading, times, position, is_refused):
     assert len(other) == 1
 
 
+def test_a_votables_integers_may_be_spelt_in_any_way_that_its_standard_allows():
+    Table({"object_id": [16] * 3, "mjd": [59000.0] * 3, "mag": [12.0] * 3}).write(
+        saved := io.BytesIO(), format="votable"
+    )
+    (star,) = read_table("t", saved.getvalue().replace(b">16<", b">0x10<", 1).replace(b">16<", b">+16<", 1))
+    assert (star.object_id, len(star)) == ("16", 3)
+
+
 def test_a_votable_reads_alike_whether_or_not_its_rows_are_plain():
     table = Table.from_pandas(FRAME.replace("007", "<Ā&7>"))
     table["mag_err"] = MaskedColumn([20, 30, 20], mask=[0, 0, 1], unit="mmag")

@@ -25,6 +25,20 @@ def test_it_answers_as_lightgbms_own_package(kind):
         ours.scores(table[:, 1:])
 
 
+def test_a_model_with_windows_line_ends_answers_alike(tmp_path):
+    (path := tmp_path / "model.txt").write_bytes(PATH.read_bytes().replace(b"\n", b"\r\n"))
+    ours, saved_again = Booster(PATH), Booster(path)
+    table = np.random.default_rng(0).normal(size=(40, len(ours.feature_names)))
+    assert saved_again.feature_names == ours.feature_names
+    np.testing.assert_array_equal(saved_again.scores(table), ours.scores(table))
+
+
+def test_a_damaged_tree_is_an_error_and_no_crash(tmp_path):
+    (path := tmp_path / "model.txt").write_bytes(PATH.read_bytes().replace(b"\nleaf_value=", b"\nlost=", 1))
+    with pytest.raises(RochelobeError, match="leaf_value"):
+        Booster(path)
+
+
 def test_a_model_of_several_classes_is_refused(tmp_path):
     rows = lightgbm.Dataset(np.random.default_rng(0).random((90, 2)), np.arange(90) % 3)
     lightgbm.train({"objective": "multiclass", "num_class": 3, "verbose": -1}, rows, 1).save_model(tmp_path / "3.txt")
