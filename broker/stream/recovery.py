@@ -112,10 +112,11 @@ class Recovery:
         self._read(self._filter_of, self._rejoin_filters)
         return self._n_recovered
 
-    def forget_deleted_topics(self, source: Stream, topics: Collection[str]) -> None:
-        """Drop the marks of a stream's topics that have long been missing from these, as each night's soon is."""
-        marks, now_s, group = self._store.marks(), int(time.time()), group_of(source)
+    def forget_deleted_topics(self, sources: Sequence[Stream], topics: Collection[str]) -> None:
+        """Drop the marks of one group's streams on topics long missing from these, as each night's soon is."""
+        marks, now_s, group = self._store.marks(), int(time.time()), group_of(sources[0])
         topic_of = {name: parts[1] for name in marks if (parts := name.rsplit(" ", 3))[0] == group and len(parts) == 4}
+        topic_of = {name: topic for name, topic in topic_of.items() if any(one.matches(topic) for one in sources)}
         missing_since_s = {name: marks.get(_MISSING + name, now_s) for name in topic_of if topic_of[name] not in topics}
         gone = {name for name, since_s in missing_since_s.items() if now_s - since_s >= FORGET_TOPICS_AFTER_S}
         waiting = {_MISSING + name: since_s for name, since_s in missing_since_s.items() if name not in gone}

@@ -8,11 +8,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import Self, TypeVar
 
+from more_itertools import map_reduce
+
 from rochelobe.broker import metrics
 from rochelobe.broker.config import Config
 from rochelobe.broker.kafka.clients import create_topics
 from rochelobe.broker.kafka.consumers import Batch, Consumers, Reader
 from rochelobe.broker.kafka.dead_letters import dead_letter
+from rochelobe.broker.kafka.positions import group_of
 from rochelobe.broker.kafka.publisher import Outgoing, Publisher, pending_tags
 from rochelobe.broker.logs import log
 from rochelobe.broker.outage import OutageError, patience
@@ -141,9 +144,11 @@ class Worker:
             self._forget_deleted_topics()
 
     def _forget_deleted_topics(self) -> None:
-        for reader in self._readers:
+        """Streams on different clusters may name their groups alike, and marks tell only the name."""
+        for readers in map_reduce(self._readers, lambda reader: group_of(reader.source)).values():
             with suppress(OutageError):  # it can wait for the next hour
-                self._recovery.forget_deleted_topics(reader.source, set(reader.cluster.topics()))
+                topics = {topic for reader in readers for topic in reader.cluster.topics()}
+                self._recovery.forget_deleted_topics([reader.source for reader in readers], topics)
 
     def _mark(self, batch: Batch) -> None:
         self.store.finish([], {"lost": batch.n_lost} if batch.n_lost else {})

@@ -169,7 +169,8 @@ def test_the_ledger_forgets_a_topic_some_time_after_it_is_deleted(site, monkeypa
         marked = lambda topic: worker.step() or sum(topic in name for name in worker.store.marks())  # noqa: E731
         site.feed(worker, alerts("old", 3), old_topic)
         site.feed(worker, alerts("new", 3))
+        worker.store.mark({f"{site.namespace}.ztf another_streams_topic id 0": 5})
         site.delete_topic(old_topic)
         wait_for(lambda: marked(old_topic) == 6)  # each partition's offset, and since when it is missing
         monkeypatch.setattr(recovery, "FORGET_TOPICS_AFTER_S", 0)
-        assert (marked(old_topic), marked(site.alerts_topic)) == (0, 3)
+        assert (marked(old_topic), marked(site.alerts_topic), marked("another_streams")) == (0, 3, 1)
