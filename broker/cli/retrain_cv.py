@@ -2,18 +2,24 @@
 
 import logging
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rochelobe.broker.cli.options import print_card
+from rochelobe.broker.cli.retraining import (
+    Candidate,
+    Seed,
+    Serving,
+    promote_and_tell,
+)
 
 app = typer.Typer()
 
 Tables = Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Parquet tables of labelled spectra.")]
 Folder = Annotated[Path, typer.Option(file_okay=False, help="The folder to write.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed and tables give the same result.")]
 
 
 class Recipe(StrEnum):
@@ -78,24 +84,8 @@ def compare_boosters(tables: Tables, out: Folder, seed: Seed = 0) -> None:
 
 
 @app.command()
-def promote_cv(
-    candidate: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The newly trained model.")],
-    tables: Tables,
-    serving: Annotated[Path, typer.Option(file_okay=False, help="The model folder that workers are set to use.")],
-) -> None:
+def promote_cv(candidate: Candidate, tables: Tables, serving: Serving) -> None:
     """Put a CV model into service, unless it does worse on the test split of the tables."""
-    from rochelobe.models.card import SHIPPED_MODELS
-    from rochelobe.models.cv.spectra.classify import OutdatedModelError
     from rochelobe.models.retraining.cv.training import held_out_score
-    from rochelobe.models.retraining.release import promote
 
-    def score(model: Path) -> float:
-        try:
-            return held_out_score(tables, model)
-        except OutdatedModelError:  # a serving model that can no longer run is held to the shipped one's score
-            if model != serving:
-                raise
-            return held_out_score(tables, SHIPPED_MODELS / "cv")
-
-    new, old = promote(candidate, serving, "cv", score)
-    typer.echo(f"Promoted to {serving}: it scores {new:.4f} against {old:.4f}")
+    promote_and_tell(candidate, serving, "cv", partial(held_out_score, tables))

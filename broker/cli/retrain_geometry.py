@@ -6,6 +6,12 @@ from typing import Annotated
 import typer
 
 from rochelobe.broker.cli.options import print_card
+from rochelobe.broker.cli.retraining import (
+    Credit,
+    Passes,
+    Seed,
+    progress_bars,
+)
 
 app = typer.Typer()
 
@@ -17,19 +23,16 @@ def train_geometry(
         list[Path] | None, typer.Argument(exists=True, dir_okay=False, help="Light curves that lend their cadences.")
     ] = None,
     examples: Annotated[int, typer.Option(min=500, max=5_000_000, help="How many simulated curves to draw.")] = 240_000,
-    passes: Annotated[int, typer.Option(min=1, help="How often training goes through them.")] = 30,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
-    credit: Annotated[list[str] | None, typer.Option(help="A line for the card's credits.")] = None,
+    passes: Passes = 30,
+    seed: Seed = 0,
+    credit: Credit = None,
 ) -> None:
     """Train the geometry network on simulated binaries. It needs no labels."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from rochelobe.models.retraining.geometry import training
     from rochelobe.schemas.inputs import objects_in
     from rochelobe.schemas.light_curve import LightCurve
 
     templates = [curve for curve in objects_in(curves or [], LightCurve) if isinstance(curve, LightCurve)]
-    with Progress(console=Console(stderr=True)) as progress:
+    with progress_bars() as progress:
         card = training.train_geometry(templates, out, examples, passes, seed, credit or (), progress)
     print_card(card, out)

@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from rochelobe.broker.cli.options import print_card
-from rochelobe.broker.cli.retrain_morphology import Curves, Examples, Labels, Seed
+from rochelobe.broker.cli.retraining import (
+    Candidate,
+    Credit,
+    Curves,
+    Examples,
+    Labels,
+    Seed,
+    Serving,
+    promote_and_tell,
+)
 
 app = typer.Typer()
 
@@ -19,7 +28,7 @@ def train_outbursts(
     out: Annotated[Path, typer.Option(file_okay=False, help="A new folder for the model.")],
     examples: Examples = 100_000,
     seed: Seed = 0,
-    credit: Annotated[list[str] | None, typer.Option(help="A line for the card's credits.")] = None,
+    credit: Credit = None,
 ) -> None:
     """Train an outburst model on light curves labelled cv or otherwise, and on simulated stars."""
     from rochelobe.models.retraining.morphology.stars import read_stars
@@ -29,16 +38,9 @@ def train_outbursts(
 
 
 @app.command()
-def promote_outbursts(
-    candidate: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The newly trained model.")],
-    curves: Curves,
-    labels: Labels,
-    serving: Annotated[Path, typer.Option(file_okay=False, help="The model folder that workers are set to use.")],
-) -> None:
+def promote_outbursts(candidate: Candidate, curves: Curves, labels: Labels, serving: Serving) -> None:
     """Put an outburst model into service, unless it does worse on the held-out stars."""
     from rochelobe.models.retraining.morphology.stars import read_stars
     from rochelobe.models.retraining.outbursts.training import promotion_score
-    from rochelobe.models.retraining.release import promote
 
-    new, old = promote(candidate, serving, "outbursts", partial(promotion_score, read_stars(curves, labels)))
-    typer.echo(f"Promoted to {serving}: it scores {new:.4f} against {old:.4f}")
+    promote_and_tell(candidate, serving, "outbursts", partial(promotion_score, read_stars(curves, labels)))

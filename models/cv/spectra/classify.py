@@ -31,10 +31,6 @@ MIN_SIGNAL_TO_NOISE = 2.0
 LINE_CORE_PIXELS = 12
 
 
-class OutdatedModelError(RochelobeError):
-    """Trained on features that this version does not measure."""
-
-
 @dataclass(frozen=True, slots=True)
 class CvModel:
     card: ModelCard
@@ -66,7 +62,7 @@ def _load(folder: Path, card_json: str) -> CvModel:
         path = booster_path(folder, regime)
         boosters[regime] = Booster(path)
         if boosters[regime].feature_names != booster_names(names):
-            raise OutdatedModelError(
+            raise RochelobeError(
                 f"{path} was trained on other features than this version measures. "
                 "Train it again, into a new folder: rochelobe retrain cv TABLES --out NEW_FOLDER"
             )
