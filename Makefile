@@ -27,6 +27,7 @@ bench: dev
 	$(BIN)/python -m tests.benchmarks.streams
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.benchmarks.period_search
 	$(BIN)/python -m tests.benchmarks.commands
+	$(BIN)/python -m tests.benchmarks.cores
 	$(BIN)/python tests/benchmarks/spectrum_archive.py $${ROCHELOBE_DATA:-../shared/data}/spectra/files/lamost_dr7
 	$(BIN)/python -m tests.benchmarks.tables
 	$(BIN)/python -m tests.benchmarks.catalogues

@@ -1,32 +1,28 @@
 """The `rochelobe retrain` commands for the morphology model."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rochelobe.broker.cli.options import print_card
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from rochelobe.broker.cli.retraining import (
+    Candidate,
+    Credit,
+    Curves,
+    Examples,
+    Labels,
+    Passes,
+    Seed,
+    Serving,
+    progress_bars,
+    promote_and_tell,
+)
 
 app = typer.Typer()
 
-Curves = Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="CSV or Parquet light curves.")]
-Labels = Annotated[
-    list[Path], typer.Option(exists=True, dir_okay=False, help="A table of object_id, label and period_days.")
-]
-Examples = Annotated[int, typer.Option(min=200, max=2_000_000, help="How many views of the stars to draw.")]
-Passes = Annotated[int, typer.Option(min=1, help="How often training goes through the views.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed and tables give the same weights.")]
 Model = Annotated[Path | None, typer.Option(exists=True, file_okay=False, help="By default the shipped model.")]
-
-
-def _progress() -> "Progress":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    return Progress(console=Console(stderr=True))
 
 
 @app.command("morphology")
@@ -35,11 +31,11 @@ def train_morphology(
     labels: Labels,
     out: Annotated[Path, typer.Option(file_okay=False, help="A new folder for the model, or that of a stopped run.")],
     network: Annotated[str, typer.Option(help="compact, or the paper's model1 to model6.")] = "compact",
-    examples: Examples = 136_000,
-    passes: Passes = 26,
+    examples: Examples = 400_000,
+    passes: Passes = 14,
     seed: Seed = 0,
     fine_tune: Annotated[bool, typer.Option("--fine-tune", help="Start from the shipped weights.")] = False,
-    credit: Annotated[list[str] | None, typer.Option(help="A line for the card's credits.")] = None,
+    credit: Credit = None,
 ) -> None:
     """Train a morphology model on labelled light curves and simulated stars."""
     from rochelobe.models.card import SHIPPED_MODELS
@@ -52,27 +48,18 @@ def train_morphology(
         network=network, examples=examples, passes=passes, seed=seed, start_from=start_from, credits=credit or ()
     )
     stars = read_stars(curves, labels)
-    with _progress() as progress:
+    with progress_bars() as progress:
         card = training.train_morphology(stars, out, recipe, progress)
     print_card(card, out)
 
 
 @app.command()
-def promote_morphology(
-    candidate: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The newly trained model.")],
-    curves: Curves,
-    labels: Labels,
-    serving: Annotated[Path, typer.Option(file_okay=False, help="The model folder that workers are set to use.")],
-) -> None:
+def promote_morphology(candidate: Candidate, curves: Curves, labels: Labels, serving: Serving) -> None:
     """Put a morphology model into service, unless it does worse on the held-out stars."""
-    from functools import partial
-
     from rochelobe.models.retraining.morphology.scores import promotion_score
     from rochelobe.models.retraining.morphology.stars import read_stars
-    from rochelobe.models.retraining.release import promote
 
-    new, old = promote(candidate, serving, "morphology", partial(promotion_score, read_stars(curves, labels)))
-    typer.echo(f"Promoted to {serving}: it scores {new:.4f} against {old:.4f}")
+    promote_and_tell(candidate, serving, "morphology", partial(promotion_score, read_stars(curves, labels)))
 
 
 @app.command()
@@ -87,7 +74,7 @@ def plot_morphology(
     from rochelobe.models.retraining.morphology.stars import read_stars
 
     stars = read_stars(curves, labels)
-    with _progress() as progress:
+    with progress_bars() as progress:
         table = plots.plot_morphology(stars, model, out, progress)
     typer.echo(table.to_string())
 
@@ -111,6 +98,6 @@ def compare_networks(
     if folded:
         trials["folded"] = comparison.folded_trial(folded)
     stars, recipe = read_stars(curves, labels), Recipe(examples=examples, passes=passes, seed=seed)
-    with _progress() as progress:
+    with progress_bars() as progress:
         table = comparison.compare_networks(stars, trials, out, recipe, progress)
     typer.echo(table.to_string())

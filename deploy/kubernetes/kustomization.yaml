@@ -7,4 +7,4 @@ resources: [redis.yaml, worker.yaml, network-policy.yaml]
 configMapGenerator:
   - {name: rochelobe, files: [rochelobe.toml]}
 images:
-  - {name: rochelobe, newName: rochelobe, newTag: 0.2.0}
+  - {name: rochelobe, newName: rochelobe, newTag: 0.3.0}

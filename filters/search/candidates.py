@@ -13,7 +13,7 @@ from rochelobe.schemas.astro.passbands import blueness_of
 HARMONICS = 6
 OUTLIER_SIGMAS = 3.5
 COVERAGE_BINS = 20
-WIDTH_PER_BOX = 1.1  # a bell's half-width for the box that it resembles
+MIDDLE_OF_BELL = 0.6  # leaves the test of flatness blind to errors of depth
 
 CANDIDATE = np.dtype(
     [
@@ -38,6 +38,9 @@ CANDIDATE = np.dtype(
         ("harmonic_mean", "f8"),
         ("harmonic_variance", "f8"),
         ("harmonic_absolute_residual", "f8"),
+        ("flatness", "f8", 2),  # sigmas by which the middle of each eclipse is brighter than a bell's
+        ("amplitude_change", "f8"),  # chi-squared: spots and pulsations come and go over the years, and orbits do not
+        ("phase_change", "f8"),
         ("colour", "f8"),  # the growth of the log of the amplitude with blueness
         ("colour_precision", "f8"),  # one over its variance; zero unless two bands are known by name
     ]
@@ -95,7 +98,7 @@ def _describe(
         candidate, dip, times = candidates[row], dips[row // 2], 2 - row % 2
         frequency, model = times * dip["frequency"], candidate["model"]
         model[fit.PHASE], model[fit.SEPARATION] = times * dip["phase"], 0.5
-        model[fit.LOG_WIDTH] = np.log(min(WIDTH_PER_BOX * times * dip["width"], fit.MAX_WIDTH))
+        model[fit.LOG_WIDTH] = np.log(min(fit.WIDTH_PER_BOX * times * dip["width"], fit.MAX_WIDTH))
         fold = Fold(turns, span_share, aligned, weight, group, gains[row], phase, residual, trust, slopes)
         for i in range(len(days)):
             turns[i] = days[i] * frequency - np.floor(days[i] * frequency)
@@ -104,7 +107,9 @@ def _describe(
         candidate["frequency"] = frequency + model[fit.DRIFT] / (days[-1] - days[0])
         _measure_extremes(model, candidate["extremes"])
         _measure_residuals(days, fold, candidate)
+        _measure_flatness(fold, candidate)
         _fit_harmonics(fold, waves, candidate)
+        _measure_changes(fold, candidate)
         _measure_colour(fold, blueness, candidate)
 
 
@@ -144,6 +149,34 @@ def _measure_residuals(days: Floats, fold: Fold, candidate: np.void) -> None:
     candidate["variance"] = dot(fold.residual, fold.residual, fold.weight) / count + fit.MIN_VARIANCE
     lagged = dot(fold.residual[1:], fold.residual[:-1], fold.trust[1:])
     candidate["residual_correlation"] = lagged / count / candidate["robust_variance"]
+
+
+@kernel
+def _measure_flatness(fold: Fold, candidate: np.void) -> None:
+    for index in range(2):
+        excess = power = f4(0)
+        for i in range(len(fold.flux)):
+            bell = -fold.slopes[fit.PRIMARY + index, i]
+            middle = bell * (bell * bell * bell * bell - f4(MIDDLE_OF_BELL))
+            excess += fold.trust[i] * middle * fold.residual[i]
+            power += fold.trust[i] * middle * middle
+        candidate["flatness"][index] = excess / np.sqrt((power + 0.01) * candidate["robust_variance"])
+
+
+@kernel
+def _measure_changes(fold: Fold, candidate: np.void) -> None:
+    """Regress what the smooth wave leaves on that wave, and on the slope of the fold, times polynomials of time."""
+    for order in range(1, 4):
+        by_wave = wave_power = by_slope = slope_power = f4(1e-12)
+        for i in range(len(fold.flux)):
+            time = fold.span_share[i]
+            term = time if order == 1 else time * time - f4(1 / 12) if order == 2 else time * (time * time - f4(0.15))
+            wave, slope = term * (fold.residual[i] - fold.flux[i]), term * fold.slopes[fit.PHASE, i]
+            left = fold.trust[i] * fold.flux[i]
+            by_wave, wave_power = by_wave + wave * left, wave_power + fold.trust[i] * wave * wave
+            by_slope, slope_power = by_slope + slope * left, slope_power + fold.trust[i] * slope * slope
+        candidate["amplitude_change"] += by_wave**2 / wave_power / candidate["harmonic_variance"]
+        candidate["phase_change"] += by_slope**2 / slope_power / candidate["harmonic_variance"]
 
 
 @kernel

@@ -11,7 +11,7 @@ WIDTHS_BINS = (1, 2, 3, 5, 8, 12, 18, 28, 44)
 EMPTY_WEIGHT = 0.5  # added to each box, so that a lone faint epoch explains less than its full variance
 LONE_DEPTH_RATIO = 0.3
 
-DIP = np.dtype([("frequency", "f8"), ("gain", "f8"), ("phase", "f8"), ("width", "f8")])
+DIP = np.dtype([("frequency", "f8"), ("gain", "f8"), ("phase", "f8"), ("width", "f8"), ("is_lone", "f8")])
 
 
 def find_dips(days: Floats, signal: Floats32, weight: Floats32, frequencies: Floats, twinned: bool) -> np.ndarray:
@@ -23,6 +23,10 @@ def find_dips(days: Floats, signal: Floats32, weight: Floats32, frequencies: Flo
     dips[:, 0] = frequencies
     _search(days, signal, weight, twinned, dips)
     return dips.view(DIP)[:, 0]
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.concatenate([first.view(float), second.view(float)]).view(DIP)
 
 
 @kernel
@@ -51,6 +55,7 @@ def _search(days: Floats, signal: Floats32, weight: Floats32, twinned: bool, dip
         dips[row, 1] = gains[best]
         dips[row, 2] = scale * (best + HALF * (second > first) + width / 2) / BINS
         dips[row, 3] = scale * width / BINS
+        dips[row, 4] = scale < 1
 
 
 @kernel

@@ -18,6 +18,7 @@ ITERATIONS = 8
 SECONDARY_SEARCH_ITERATION = 2
 ALIGNING_ITERATIONS = (1, 3, 5)
 MIN_WIDTH, MAX_WIDTH = 0.0015, 0.5  # from mid-eclipse to last contact, in turns
+WIDTH_PER_BOX = 1.1  # a bell's half-width for the box that it resembles
 OUTLIER_FREEDOM = 5.0  # of the Student's t distribution of the residuals
 SHAPE_ERROR = 0.1  # of the depth: no real eclipse is exactly a bell
 SEPARATION_SPREAD = 0.01

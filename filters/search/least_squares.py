@@ -21,6 +21,14 @@ def solve(design: Floats32, target: Floats32, weight: Floats32, stiffness: Float
         # The relative term keeps the matrix positive in spite of single-precision sums.
         system[row, row] += stiffness[row] + 1e-5 * system[row, row]
         system[size, row] += stiffness[row] * pull[row]
+    eliminate(system)
+    return system
+
+
+@kernel
+def eliminate(system: Floats) -> None:
+    """Solve in place normal equations that fill the lower triangle, with their right side as a last row."""
+    size = system.shape[1]
     for pivot in range(size):  # L D L', with L' above the diagonal and 1 / D on it
         inverse = system[pivot, pivot] = 1 / system[pivot, pivot]
         for column in range(pivot + 1, size):
@@ -32,7 +40,6 @@ def solve(design: Floats32, target: Floats32, weight: Floats32, stiffness: Float
         for column in range(row + 1, size):
             value -= system[row, column] * system[size, column]
         system[size, row] = value
-    return system
 
 
 @kernel
@@ -68,3 +75,20 @@ def dot(first: Floats32, second: Floats32, weight: Floats32) -> float:
     for i in range(len(weight)):
         total += first[i] * second[i] * weight[i]
     return float(total)
+
+
+@kernel
+def mean_of(values: Floats32, weight: Floats32) -> float:
+    """The weights average 1."""
+    total = 0.0
+    for i in range(len(weight)):
+        total += values[i] * weight[i]
+    return total / len(weight)
+
+
+@kernel
+def variance_of(values: Floats32, weight: Floats32) -> float:
+    mean, total = mean_of(values, weight), 0.0
+    for i in range(len(weight)):
+        total += (values[i] - mean) ** 2 * weight[i]
+    return total / len(weight)

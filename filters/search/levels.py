@@ -12,7 +12,7 @@ from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints
 from rochelobe.schemas.light_curve import LightCurve
 
 MAX_CHANGES = 4
-STEP_CHI_SQUARED = 13.0
+STEP_CHI_SQUARED, BLIND_STEP_CHI_SQUARED = 13.0, 7.0  # a false step before the search is dropped after it
 TREND_CHI_SQUARED = (8.0, 2.5)  # and so much more for each term
 ONE_GROUP_MARGIN = 1.2  # by which a step in one group must beat a step in all
 LAGS = 4
@@ -20,7 +20,7 @@ DOUBT_NIGHTS = 12.0  # with so few, the noise is so poorly known that the bars a
 FAINTEST = 0.05  # of the level
 # Until the orbit is known, a level must last longer than an eclipse can, and a trend be slower than any orbit.
 BLIND_NIGHTS, BLIND_SHARE_OF_NIGHTS, BLIND_TREND_TERMS = 5, 0.06, 3
-BLIND_GAIN = (0.02, 2.5)  # in the log of the scatter, and so much more over the number of nights
+BLIND_GAIN = (0.02, 1.0)  # in the log of the scatter, and so much more over the number of nights
 SIGHTED_NIGHTS, MAX_TREND_TERMS, NIGHTS_PER_TREND_TERM = 4, 8, 20
 MIN_SOURCE_EPOCHS, MIN_SOURCE_SHARE = 8, 0.15
 MIN_SOURCE_OFFSET = 0.05
@@ -44,7 +44,7 @@ def blind_baseline(series: Series) -> Baseline:
     """Before the orbit is known. Flat unless it tightens the bulk of the epochs, which eating eclipses does not."""
     log_flux = _log(series.flux)
     nights = max(BLIND_NIGHTS, int(BLIND_SHARE_OF_NIGHTS * series.n_nights))
-    baseline = _baseline(series, log_flux, nights, BLIND_TREND_TERMS)
+    baseline = _baseline(series, log_flux, nights, BLIND_TREND_TERMS, BLIND_STEP_CHI_SQUARED)
     if baseline.is_flat:
         return baseline
     gained = _log_scatter(series) - _log_scatter(levelled(series, baseline))
@@ -55,7 +55,7 @@ def blind_baseline(series: Series) -> Baseline:
 def sighted_baseline(series: Series, model: Floats32) -> Baseline:
     """Far more exact: from what a periodic `model` of the flux leaves."""
     terms = min(max(series.n_nights // NIGHTS_PER_TREND_TERM, BLIND_TREND_TERMS), MAX_TREND_TERMS)
-    return _baseline(series, _log(series.flux) - _log(model), SIGHTED_NIGHTS, terms)
+    return _baseline(series, _log(series.flux) - _log(model), SIGHTED_NIGHTS, terms, STEP_CHI_SQUARED)
 
 
 def levelled(series: Series, baseline: Baseline) -> Series:
@@ -95,9 +95,9 @@ def _log_scatter(series: Series) -> float:
     return float(np.log(np.abs(log_flux - np.median(log_flux)) + series.typical_error / 3).mean())
 
 
-def _baseline(series: Series, log_flux: Floats32, least_nights: int, trend_terms: int) -> Baseline:
+def _baseline(series: Series, log_flux: Floats32, least_nights: int, trend_terms: int, step_bar: float) -> Baseline:
     fitted, floor = np.zeros(len(series), f4), series.typical_error / 3
-    found = _fit(series.days, log_flux, series.weight, series.group, floor, least_nights, trend_terms, fitted)
+    found = _fit(series.days, log_flux, series.weight, series.group, floor, least_nights, trend_terms, step_bar, fitted)
     return Baseline(fitted, *found)
 
 
@@ -122,6 +122,7 @@ def _fit(
     floor: float,
     least_nights: int,
     trend_terms: int,
+    step_bar: float,
     baseline: Floats32,
 ) -> tuple[int, bool]:
     """Add the best step, or the trend, while one is significant. Eclipses weigh little: the loss is Huber's."""
@@ -155,7 +156,7 @@ def _fit(
             for i in range(count):
                 trial[i] = residual[i]
             after = _regress(design[: rows + terms], values, weight, group, n_groups, knee, trial, trust, shift)
-            bar = STEP_CHI_SQUARED if terms == 1 else TREND_CHI_SQUARED[0] + TREND_CHI_SQUARED[1] * terms
+            bar = step_bar if terms == 1 else TREND_CHI_SQUARED[0] + TREND_CHI_SQUARED[1] * terms
             margin = (
                 (before - after) * _chi_squared_per_loss(trial, weight, knee) / bar - 1 - DOUBT_NIGHTS / (night[-1] + 1)
             )

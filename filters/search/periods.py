@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from rochelobe.filters.search.candidates import describe, fitted_flux
+from rochelobe.filters.search.least_squares import variance_of
 from rochelobe.filters.search.levels import Baseline, blind_baseline, levelled, sighted_baseline
-from rochelobe.filters.search.proposals import WAVE_WIDTH, Signal, propose, shortlist, signal_of
+from rochelobe.filters.search.proposals import WAVE_WIDTH, Signal, propose, signal_of
 from rochelobe.filters.search.series import Series
+from rochelobe.filters.search.shortlist import shortlist
 from rochelobe.schemas.arrays import Floats32
 
 PERIOD_RANGE_DAYS = (0.04, 1000.0)
@@ -40,8 +42,7 @@ class Search:
 
     @property
     def variance(self) -> float:
-        weight = self.series.weight
-        return float(np.dot(weight, (self.flux - np.dot(weight, self.flux) / len(weight)) ** 2) / len(weight))
+        return variance_of(self.flux, self.series.weight)
 
     @property
     def variances_left(self) -> np.ndarray:
@@ -72,7 +73,7 @@ def search_periods(
             described = _describe_given(signal, flux, 1 / period_days)
         else:
             if dips is None:
-                dips = shortlist(signal, propose(signal, flux, searched_days), searched_days)
+                dips = shortlist(signal, flux, propose(signal, flux, searched_days), searched_days)
             described = _described(signal, flux, dips)
         return Search(level, flux, *described, baseline, period_days is not None, time_stretch, period_range_days)
 

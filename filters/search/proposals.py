@@ -1,22 +1,20 @@
-"""The few frequencies that are worth a fit: harmonic sums propose hundreds, and box-shaped dips weigh them."""
+"""Harmonic sums propose hundreds of frequencies, and box-shaped dips weigh them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rochelobe.filters.search.dips import find_dips
+from rochelobe.filters.search.dips import find_dips, joined
 from rochelobe.filters.search.eclipse_fit import clip
 from rochelobe.filters.search.kernel import kernel
 from rochelobe.filters.search.periodogram import MAX_FREQUENCY, TOP_FREQUENCIES, harmonic_peaks, power_spectrum
 from rochelobe.filters.search.series import Series
-from rochelobe.schemas.arrays import Floats, Floats32, Ints
+from rochelobe.schemas.arrays import Floats, Floats32
 
-MAX_PAIRS = 10
+MAX_PAIRS = 8
 MIN_PAIRS = 5
-FEWEST_PAIRS = 3
-PAIRS_TIMES_EPOCHS = 2500  # the more epochs, the clearer the winner, and the fewer rivals are worth a fit
-PEAKS_PER_PAIR = 8  # from each harmonic sum
-SAME_PEAK_TURNS = 0.2  # two frequencies are one if their folds drift apart by less over the span
+PAIRS_TIMES_EPOCHS = 2000  # the more epochs, the clearer the winner, and the fewer rivals are worth a fit
+PEAKS_PER_PAIR = 10  # from each harmonic sum
 MAX_RAISED_EPOCHS = 4
 EPOCHS_PER_RAISED = 25
 SIGMA_PER_MEDIAN_DEVIATION = 1.48
@@ -29,12 +27,7 @@ SUMS_BY_DUTY = ((0.1, 7), (0.18, 6), (0.5, 5), (np.inf, 4))
 FAST_SUMS = 3
 SETTLED_SHARE, SETTLED_LOG_LIKELIHOOD, SETTLED_FREQUENCY = 0.5, 25.0, 6.0
 SLOW_CORRELATION = 0.5
-RELATIVES = np.array([1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3])  # an eccentric orbit has strong peaks at these multiples
-HOPELESS = (35.0, 0.35)  # a rival this far behind in log-likelihood, plus this share of the leader's, is not fitted
 EPOCHS_A_NIGHT = 2
-RARE_FREQUENCY = 2.6  # of dips: few orbits are under 0.2 days
-RARE_PENALTY = 4.0
-TRIALS_WEIGHT = 0.3
 WAVE_WIDTH = 0.1  # wider dips are the troughs of a wave
 
 
@@ -49,15 +42,9 @@ class Signal(NamedTuple):
     def dips(self, frequencies: Floats, twinned: bool = True) -> np.ndarray:
         return find_dips(self.series.days, self.values, self.series.weight, frequencies, twinned)
 
-    def log_likelihoods(self, dips: np.ndarray) -> Floats:
-        epochs = min(len(self.series), max(EPOCHS_A_NIGHT * self.series.n_nights, len(self.series) / 4))
-        return np.asarray(-epochs / 2 * np.log(np.maximum(1.02 - dips["gain"] / self.total, 0.02)))
-
-    def scores(self, dips: np.ndarray) -> Floats:
-        """Less the log of the number of like trials: chance lines up a few epochs most easily at a short period."""
-        frequency = dips["frequency"] / self.time_stretch
-        trials = np.log(np.maximum(frequency, 0.05) / dips["width"]) + RARE_PENALTY * (frequency > RARE_FREQUENCY)
-        return np.asarray(self.log_likelihoods(dips) - TRIALS_WEIGHT * trials)
+    @property
+    def independent_epochs(self) -> float:
+        return float(min(len(self.series), max(EPOCHS_A_NIGHT * self.series.n_nights, len(self.series) / 4)))
 
 
 def signal_of(series: Series, flux: Floats32, time_stretch: float) -> Signal:
@@ -73,7 +60,7 @@ def propose(signal: Signal, flux: Floats32, period_range_days: tuple[float, floa
     """Dips at the peaks of the spectrum. The first is the strongest sine wave, which shows a pulsating star as one."""
     series, stretch, (shortest, longest) = signal.series, signal.time_stretch, period_range_days
     stressed, duty, correlation = _stress_dips(series, flux)
-    sums, count = next(sums for below, sums in SUMS_BY_DUTY if duty < below), PEAKS_PER_PAIR * _wanted(series)
+    sums, count = next(sums for below, sums in SUMS_BY_DUTY if duty < below), PEAKS_PER_PAIR * wanted_pairs(series)
     lowest = max(1 / longest, 1.5 / series.span_days) / stretch
     spectrum = power_spectrum(stretch * series.days, stressed, SAMPLES_PER_PEAK)
     peaks = stretch * harmonic_peaks(*spectrum, lowest, sums, count).ravel()
@@ -86,27 +73,12 @@ def propose(signal: Signal, flux: Floats32, period_range_days: tuple[float, floa
         peaks = speed * harmonic_peaks(*spectrum, lowest, FAST_SUMS, count // 3).ravel()
         fast = signal.dips(peaks[peaks > 0] / 2)
         is_stronger = len(fast) and fast["gain"][0] > 1.2 * dips["gain"][0]
-        dips = _joined(fast, dips) if is_stronger else _joined(dips, fast)
+        dips = joined(fast, dips) if is_stronger else joined(dips, fast)
     return dips
 
 
-def shortlist(signal: Signal, dips: np.ndarray, period_range_days: tuple[float, float]) -> np.ndarray:
-    """The first of `dips` and the best of the rest and their relatives."""
-    leaders = _best(signal, dips, 4, period_range_days)
-    dips = _joined(dips, signal.dips(np.outer(leaders["frequency"], RELATIVES).ravel()))
-    dips = _best(signal, dips, _wanted(signal.series), period_range_days)
-    scores = signal.scores(dips)
-    is_hopeful = scores > scores.max() - HOPELESS[0] - HOPELESS[1] * abs(scores.max())
-    is_hopeful[:FEWEST_PAIRS] = True
-    return np.asarray(dips[is_hopeful])
-
-
-def _wanted(series: Series) -> int:
+def wanted_pairs(series: Series) -> int:
     return min(max(PAIRS_TIMES_EPOCHS // len(series), MIN_PAIRS), MAX_PAIRS)
-
-
-def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.concatenate([first.view(float), second.view(float)]).view(first.dtype)
 
 
 def _is_settled(signal: Signal, dips: np.ndarray) -> bool:
@@ -116,32 +88,8 @@ def _is_settled(signal: Signal, dips: np.ndarray) -> bool:
         best["gain"][0] > SETTLED_SHARE * signal.total
         and best["width"][0] > WAVE_WIDTH
         and best["frequency"][0] < SETTLED_FREQUENCY * signal.time_stretch
-        and signal.log_likelihoods(best)[0] > SETTLED_LOG_LIKELIHOOD
+        and 1.02 - best["gain"][0] / signal.total < np.exp(-2 * SETTLED_LOG_LIKELIHOOD / signal.independent_epochs)
     )
-
-
-def _best(signal: Signal, dips: np.ndarray, count: int, period_range_days: tuple[float, float]) -> np.ndarray:
-    shortest, longest = period_range_days
-    scores, frequency, kept = signal.scores(dips), dips["frequency"], np.zeros(count, np.int64)
-    order = np.argsort(-scores, kind="stable")
-    order = order[((frequency * shortest <= 1) & (2 * frequency * longest >= 1))[order]]
-    return dips[kept[: _keep_distinct(frequency * signal.series.span_days, scores, order, kept)]]
-
-
-@kernel
-def _keep_distinct(turns: Floats, scores: Floats, order: Ints, kept: Ints) -> int:
-    """Fill `kept` after its first element, with the best of each group of near frequencies. Returns how many."""
-    count = 1
-    for index in order:
-        place = 0
-        while place < count and abs(turns[index] - turns[kept[place]]) >= SAME_PEAK_TURNS:
-            place += 1
-        if place == count or scores[index] > scores[kept[place]]:
-            kept[place] = index
-            count += place == count
-        if count == len(kept):
-            break
-    return count
 
 
 def _stress_dips(series: Series, flux: Floats32) -> tuple[Floats32, float, float]:

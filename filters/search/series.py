@@ -1,12 +1,12 @@
 """A light curve made ready for searching: clean, in order, and with all its bands on one scale."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints, Texts
 from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.loops import inner, loop, ranked
 
 MAX_SPAN_DAYS = 7305.0  # the search grows with the span, and few binaries keep their phase for over 20 years
 MIN_EPOCHS_PER_GROUP = 3  # with fewer, the group's own level absorbs all that they say
@@ -57,28 +57,41 @@ class Series:
 def prepare(curve: LightCurve) -> Series | None:
     """None if no band has enough usable epochs."""
     rows = usable_rows(curve)
-    names = np.unique(curve.band[rows])
-    band = names.searchsorted(curve.band[rows])
+    named = curve.band[rows]
+    names = np.array(sorted(set(named.tolist())), named.dtype)
+    band = names.searchsorted(named)
     group = band if curve.zero_point_group is None else _groups(band, curve.zero_point_group[rows])
-    flux, level = relative_flux(curve.flux_njy[rows], group)
+    flux, level = relative_flux(curve.flux_njy[rows].astype(float, copy=False), group)
     kept = level > 0
-    if not kept.any():
+    if not kept.all():
+        rows, flux, level, band, group = rows[kept], flux[kept], level[kept], band[kept], group[kept]
+    if not len(rows):
         return None
-    rows, flux, band, group = rows[kept], flux[kept], band[kept], group[kept]
-    mjd, is_limit = curve.mjd[rows], curve.is_limit[rows]
-    with np.errstate(over="ignore"):
-        error, typical_error = _errors(flux, curve.flux_err_njy[rows] / level[kept], is_limit)
+    mjd, is_limit = curve.mjd[rows].astype(float, copy=False), curve.is_limit[rows]
+    error, typical_error = _errors(flux, curve.flux_err_njy[rows].astype(float, copy=False), level, is_limit)
     middle, weight = float(mjd[0] / 2 + mjd[-1] / 2), _weights(mjd, error, typical_error, group, is_limit)
     days = mjd - middle
     return Series(middle, days, flux.astype("f4"), weight, band, group, is_limit, typical_error, names, _nights(days))
 
 
+@loop
 def relative_flux(flux: Floats, group: Ints) -> tuple[Floats, Floats]:
     """Each epoch's deviation from its group's level, and that level. One that is not positive is no level."""
-    ordered, ends = flux[np.lexsort([flux, group])], np.bincount(group).cumsum().tolist()
-    level = np.array([_level(ordered[start:end]) for start, end in pairwise([0, *ends])])[group]
-    with np.errstate(over="ignore"):
-        return np.clip(flux / np.where(level > 0, level, np.inf) - 1, -1, MAX_DEVIATION), level
+    ends, by_group = np.zeros(_count_groups(group) + 1, np.int64), np.zeros(len(flux))
+    for j in group:
+        ends[j + 1] += 1
+    for j in range(1, len(ends)):
+        ends[j] += ends[j - 1]
+    for i, j in enumerate(group):  # the start of each group moves on to its end
+        by_group[ends[j]] = flux[i]
+        ends[j] += 1
+    levels, deviation, level = np.zeros(len(ends)), np.zeros(len(flux)), np.zeros(len(flux))
+    for j in range(len(ends) - 1):
+        levels[j] = _level(by_group[ends[j - 1] if j else 0 : ends[j]])
+    for i, j in enumerate(group):
+        level[i] = levels[j]
+        deviation[i] = min(max(flux[i] / levels[j] - 1, -1), MAX_DEVIATION) if levels[j] > 0 else -1
+    return deviation, level
 
 
 def usable_rows(curve: LightCurve) -> Ints:
@@ -101,9 +114,14 @@ def usable_rows(curve: LightCurve) -> Ints:
 
 def _groups(band: Ints, zero_point_group: Ints) -> Ints:
     """A band in which every group is too small for a level of its own is one group."""
-    sources, source = np.unique(zero_point_group, return_inverse=True)
-    keys, group, sizes = np.unique(band * len(sources) + source, return_inverse=True, return_counts=True)
-    if not len(band) or sizes.min() >= MIN_EPOCHS_PER_GROUP:
+    if (zero_point_group == zero_point_group[:1]).all():
+        return band
+    sources = np.unique(zero_point_group)
+    key = band * len(sources) + sources.searchsorted(zero_point_group)
+    keys = np.unique(key)
+    group = keys.searchsorted(key)
+    sizes = np.bincount(group)
+    if sizes.min() >= MIN_EPOCHS_PER_GROUP:
         return group
     largest, by_size = np.zeros(band.max() + 1, np.int64), np.argsort(sizes, kind="stable")
     largest[keys[by_size] // len(sources)] = by_size
@@ -112,36 +130,72 @@ def _groups(band: Ints, zero_point_group: Ints) -> Ints:
     return np.where(is_stray[group] & is_stray[largest[band]], largest[band], group)
 
 
-def _level(ordered: Floats) -> float:
-    if len(ordered) < MIN_EPOCHS_PER_GROUP:
+@inner
+def _count_groups(group: Ints) -> int:
+    count = 0
+    for j in group:
+        count = max(count, j + 1)
+    return count
+
+
+@inner
+def _level(flux: Floats) -> float:
+    if len(flux) < MIN_EPOCHS_PER_GROUP:
         return 0.0
-    low, high = (round(quantile * len(ordered)) for quantile in LEVEL_QUANTILES)
-    return float((ordered[low:high] / (high - low)).sum())
+    low, high, level = round(LEVEL_QUANTILES[0] * len(flux)), round(LEVEL_QUANTILES[1] * len(flux)), 0.0
+    ranked(flux, high - 1)
+    ranked(flux[:high], low)
+    for value in flux[low:high]:
+        level += value / (high - low)
+    return level
 
 
-def _errors(flux: Floats, quoted: Floats, is_limit: Bools) -> tuple[Floats, float]:
+@loop
+def _errors(flux: Floats, quoted: Floats, level: Floats, is_limit: Bools) -> tuple[Floats, float]:
     """One sigma for every epoch, and for a typical detection."""
-    known = np.isfinite(quoted) & (quoted > 0)
-    detected = np.sort(quoted[known & ~is_limit])
-    typical = min(max(float(detected[len(detected) // 2]), MIN_ERROR), 1.0) if len(detected) else DEFAULT_ERROR
-    error = np.where(known, np.minimum(quoted, MAX_DEVIATION), typical)
-    if is_limit.any() and not is_limit.all():
-        # Limits claim too much on bright stars. The star's own small detections show what would have been seen.
-        changes = np.sort(np.abs(flux[~is_limit]))
-        error[is_limit] = np.maximum(error[is_limit], changes[len(changes) // 10]) / LIMIT_OVER_SCATTER
+    error, known, changes = np.zeros(len(flux)), np.zeros(len(flux)), np.zeros(len(flux))
+    n_known = n_detections = 0
+    for i in range(len(flux)):
+        error[i] = quoted[i] / level[i]
+        if not is_limit[i]:
+            known[n_known], changes[n_detections] = error[i], abs(flux[i])
+            n_known, n_detections = n_known + (0 < error[i] < np.inf), n_detections + 1
+    typical = min(max(ranked(known[:n_known], n_known // 2), MIN_ERROR), 1.0) if n_known else DEFAULT_ERROR
+    # Limits claim too much on bright stars. The star's own small detections show what would have been seen.
+    small_change = ranked(changes[:n_detections], n_detections // 10) if n_detections else 0.0
+    for i in range(len(flux)):
+        error[i] = min(error[i], MAX_DEVIATION) if 0 < error[i] < np.inf else typical
+        if is_limit[i] and n_detections:
+            error[i] = max(error[i], small_change) / LIMIT_OVER_SCATTER
     return error, typical
 
 
+@loop
 def _weights(mjd: Floats, error: Floats, typical_error: float, group: Ints, is_limit: Bools) -> Floats32:
-    crowd = mjd.searchsorted(mjd + BURST_DAYS / 2, side="right") - mjd.searchsorted(mjd - BURST_DAYS / 2)
     # Quoted errors are only a guide, so that no epoch may weigh more than twice a typical one of its group.
-    detected = np.bincount(group, ~is_limit)
-    excess = np.bincount(group, ~is_limit * np.log(np.maximum(error, MIN_ERROR) / typical_error)) / (detected + 1)
-    typical = typical_error * np.clip(np.exp(excess), 1 / MAX_PRECISION_RATIO, 1)[group]
-    weight = 1 / ((error**2 + typical**2) * np.sqrt(crowd))
-    return np.asarray(weight * (len(weight) / weight.sum()), np.float32)
+    typical, detected = np.zeros(_count_groups(group)), np.zeros(_count_groups(group))
+    for i, j in enumerate(group):
+        if not is_limit[i]:
+            typical[j] += np.log(max(error[i], MIN_ERROR) / typical_error)
+            detected[j] += 1
+    for j in range(len(typical)):
+        typical[j] = typical_error * min(max(np.exp(typical[j] / (detected[j] + 1)), 1 / MAX_PRECISION_RATIO), 1)
+    weight, total, first, end = np.zeros(len(mjd), np.float32), 0.0, 0, 0
+    for i, j in enumerate(group):
+        while mjd[first] < mjd[i] - BURST_DAYS / 2:
+            first += 1
+        while end < len(mjd) and mjd[end] <= mjd[i] + BURST_DAYS / 2:
+            end += 1
+        weight[i] = 1 / ((error[i] ** 2 + typical[j] ** 2) * np.sqrt(end - first))
+        total += weight[i]
+    for i in range(len(mjd)):
+        weight[i] *= len(mjd) / total
+    return weight
 
 
+@loop
 def _nights(days: Floats) -> int:
-    night = np.floor(days - days[0] + 0.5)
-    return int(np.count_nonzero(night[1:] != night[:-1])) + 1
+    nights = 1
+    for i in range(1, len(days)):
+        nights += np.floor(days[i] - days[0] + 0.5) > np.floor(days[i - 1] - days[0] + 0.5)
+    return nights

@@ -18,7 +18,7 @@ from rochelobe.models.morphology.decision import decide, other_period_days, with
 from rochelobe.models.morphology.measure import with_measurements
 from rochelobe.models.morphology.model import CLASSES, MorphologyModel, read_morphology_card
 from rochelobe.models.morphology.model import load_model as load_networks
-from rochelobe.models.morphology.period import CV_TIME_STRETCH, Choice, choose_periods, classifier_inputs
+from rochelobe.models.morphology.period import CV_TIME_STRETCH, Choice, choose_periods
 from rochelobe.models.morphology.readings import preferred, second_reading
 from rochelobe.models.networks import BATCH_SIZE
 from rochelobe.schemas.arrays import Floats
@@ -71,8 +71,8 @@ def gate_and_search(curve: LightCurve) -> Search | str:
 
 def judge(folder: Path | None, batch: Sequence[tuple[LightCurve, Search]]) -> list[MorphologyVerdict]:
     model = load_networks(folder)
-    choices = choose_periods(model.ranker, model.card.settings["period_temperature"], [search for _, search in batch])
-    probabilities = model.probabilities(classifier_inputs(choices))
+    choices = choose_periods(model.ranker, model.card.settings, [search for _, search in batch])
+    probabilities = model.probabilities(choices)
     verdicts = [_verdict(model, c, choice, p) for (c, _), choice, p in zip(batch, choices, probabilities, strict=True)]
     return with_measurements(verdicts, choices, folder)
 

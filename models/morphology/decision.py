@@ -5,7 +5,6 @@ import numpy as np
 from rochelobe.filters.gate import why_not_covered
 from rochelobe.filters.search.eclipse_fit import LOG_WIDTH, PRIMARY, SECONDARY, WAVE
 from rochelobe.filters.search.periods import PERIOD_RANGE_DAYS, Search
-from rochelobe.models.morphology.features import smoothest
 from rochelobe.models.morphology.period import Choice
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
@@ -15,8 +14,8 @@ EARLY_DETECTIONS = 30  # with fewer, a pulsating star at an alias too often pass
 # Log-likelihoods that noise does not gain: at the best of all trial periods, and at a given one.
 PERIODIC_LOG_LIKELIHOOD, GIVEN_LOG_LIKELIHOOD = 30.0, 14.0
 FITTED_TO_FEW = 200.0  # more, over the number of epochs: nine parameters can follow a few of them anywhere
-TAG_LOG_LIKELIHOOD = 17.0  # noise seldom gains it, and the networks must be convinced as well
-BASELINE_LOG_LIKELIHOOD = 7.0  # more, where a step or a trend was fitted to the same noise
+TAG_LOG_LIKELIHOOD = 12.0  # noise seldom gains it, and the networks must be convinced as well
+BASELINE_LOG_LIKELIHOOD = 4.0  # more, where a step or a trend was fitted to the same noise
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
 LONE_SIGMAS, LONE_DEPTH_RATIO, NARROW_WIDTH = 10.0, 5.0, 0.09
 FEW_ECLIPSES, FEW_ECLIPSES_BAR = 6, 0.75
@@ -60,10 +59,15 @@ def decide(choice: Choice, probabilities: Floats, settings: dict[str, float]) ->
 
 def other_period_days(search: Search) -> float | None:
     """The period of a star that does not eclipse, if it has a clear one. It is not doubled."""
-    candidate = search.candidates[smoothest(search)]
+    candidate = search.candidates[_smoothest(search)]
     left = candidate["harmonic_variance"]
     is_clear = left < PERIODIC_MAX_VARIANCE_LEFT * search.variance and _beats_chance(search, left)
     return float(1 / candidate["frequency"]) if is_clear else None
+
+
+def _smoothest(search: Search) -> int:
+    """The candidate that would be the period if the star were pulsating or spotted."""
+    return 2 * int(search.candidates["harmonic_variance"][::2].argmin())
 
 
 def _why_period_is_doubtful(choice: Choice, bar: float) -> str | None:
@@ -97,7 +101,7 @@ def _doubt(choice: Choice) -> str:
     search = choice.search
     if not search.period_given and not _beats_chance(search, search.variances_left.min()):
         return "no period stands clear of the noise"
-    wave = search.candidates[smoothest(search)]
+    wave = search.candidates[_smoothest(search)]
     if wave["harmonic_variance"] < WAVE_MARGIN * choice.candidate["variance"]:
         return f"a pulsating or spotted star with a period of {1 / wave['frequency']:.5g} days would fit as well"
     return "the fold has dips, but other kinds of star give such dips too"

@@ -11,11 +11,13 @@ from rochelobe.filters.search import eclipse_fit as fit
 from rochelobe.filters.search.candidates import CANDIDATE
 from rochelobe.filters.search.folding import Folded
 from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.least_squares import mean_of
 from rochelobe.filters.search.periods import Search
-from rochelobe.filters.search.proposals import MAX_PAIRS, SAME_PEAK_TURNS
+from rochelobe.filters.search.proposals import MAX_PAIRS
+from rochelobe.filters.search.shortlist import SAME_PEAK_TURNS
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
-FEATURES_VERSION = 2  # raise it with any change to these numbers or the search's: stored models then no longer fit
+FEATURES_VERSION = 3  # raise it with any change to these numbers or the search's: stored models then no longer fit
 CANDIDATES = 2 * MAX_PAIRS
 FOLD_BINS = 96
 QUANTILES = np.array([0.0, 0.03, 0.1, 0.25, 0.75, 0.9, 1.0])
@@ -65,15 +67,9 @@ def candidate_features(searches: Sequence[Search]) -> list[Floats32]:
     return [features, present.astype(np.float32)]
 
 
-def smoothest(search: Search) -> int:
-    """The candidate that would be the period if the star were pulsating or spotted."""
-    return 2 * int(search.candidates["harmonic_variance"][::2].argmin())
-
-
-def summary_features(search: Search, features: Floats32, row: int, probability: float) -> Floats32:
-    """The chosen candidate, its half or double, the pulsating star's candidate, and how sure the choice is."""
-    odds = np.log((probability + 0.01) / (1.01 - probability))
-    return np.concatenate([features[row], features[row ^ 1], features[smoothest(search)], [odds]], dtype=np.float32)
+def summary_features(features: Floats32, row: int) -> Floats32:
+    """The chosen candidate, and its half or double."""
+    return np.concatenate([features[row], features[row ^ 1]])
 
 
 def fold_features(folds: Sequence[Folded]) -> Floats32:
@@ -118,9 +114,7 @@ def _measure_curve(search: Search) -> list[float]:
 @kernel
 def _moments(days: Floats, flux: Floats32, weight: Floats32) -> tuple[float, float, float, float, float]:
     """The spread, and the four fields of `CURVE` after it."""
-    count, mean = len(flux), 0.0
-    for i in range(count):
-        mean += weight[i] * np.float64(flux[i]) / count
+    count, mean = len(flux), mean_of(flux, weight)
     second = third = fourth = window = trend = lagged = 0.0
     n_apart = 1
     for i in range(count):
@@ -190,6 +184,9 @@ def _evidence_columns(candidates: np.ndarray, effective_share: Floats) -> list[F
         np.log1p(np.minimum(candidates["eclipses_seen"], MANY_ORBITS)),
         np.log(candidates["primary_misfit"] / candidates["variance"] + 0.1),
         np.tanh(candidates["residual_correlation"]),
+        *np.arcsinh(candidates["flatness"].T * np.sqrt(effective_share)),
+        np.log1p(candidates["amplitude_change"] * effective_share),
+        np.log1p(candidates["phase_change"] * effective_share),
     ]
 
 

@@ -1,4 +1,4 @@
-"""A morphology model folder: its card, the network that ranks periods and the one that classifies folds."""
+"""A morphology model folder: its card, the network that finds binaries and their periods, and the one for folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ from scipy.special import softmax
 
 from rochelobe.models.card import SHIPPED_MODELS, ModelCard, read_card
 from rochelobe.models.morphology.features import FEATURES_VERSION
+from rochelobe.models.morphology.period import Choice, classifier_inputs
 from rochelobe.models.networks import device_of, load_network, predict
-from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
@@ -23,6 +24,7 @@ SETTINGS = {
     "features_version",
     "temperature",
     "period_temperature",
+    "eclipsing_temperature",
     "tag_above",
     "early_tag_above",
     "given_tag_above",
@@ -38,9 +40,11 @@ class MorphologyModel:
     classifier: Any
     device: str
 
-    def probabilities(self, inputs: Sequence[Floats32]) -> Floats:
-        """A calibrated row for each fold, in the order of `CLASSES`."""
-        return np.asarray(softmax(predict(self.classifier, inputs) / self.card.settings["temperature"], axis=1))
+    def probabilities(self, choices: Sequence[Choice]) -> Floats:
+        """A calibrated row for each, in the order of `CLASSES`."""
+        logits = predict(self.classifier, classifier_inputs(choices)) / self.card.settings["temperature"]
+        eclipsing = np.array([[choice.eclipsing] for choice in choices])
+        return np.hstack([eclipsing * softmax(logits, axis=1), 1 - eclipsing])
 
 
 def read_morphology_card(model: Path | None) -> ModelCard:

@@ -1,22 +1,23 @@
-"""Choose the orbit among a search's candidates, and lay out its fold for the classifier."""
+"""Weigh a search's candidates against each other and against other kinds of star, and lay out the winner's fold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from rochelobe.filters.search.eclipse_fit import PRIMARY, SECONDARY
 from rochelobe.filters.search.folding import Folded, fold
 from rochelobe.filters.search.periods import Search
-from rochelobe.filters.search.proposals import SAME_PEAK_TURNS
-from rochelobe.models.morphology.features import candidate_features, fold_features, summary_features
+from rochelobe.filters.search.shortlist import SAME_PEAK_TURNS
+from rochelobe.models.morphology.features import CANDIDATES, candidate_features, fold_features, summary_features
 from rochelobe.models.networks import predict
 from rochelobe.schemas.arrays import Floats, Floats32
 
 # Slowed down this much, an eclipsing CV is an Algol of 0.6 to 4 days, so the same search and networks serve.
 CV_TIME_STRETCH = 12.0
+BINARY_LOGITS = CANDIDATES + 1
 TWIN_DEPTH_RATIO = 0.5
 OUT_OF_RANGE_WEIGHT = 0.1  # the odds of an orbit outside a range that the user gave, against the ranker's own
 MAX_RIVALS = 3
@@ -28,6 +29,7 @@ class Choice:
     """The likeliest orbit, supposing that the star is a binary."""
 
     search: Search
+    eclipsing: float  # the probability that it is one
     row: int
     probability: float  # that this period is the orbit
     family_probability: float  # that it, its half or its double is
@@ -40,26 +42,31 @@ class Choice:
         return self.search.candidates[self.row]  # type: ignore[no-any-return]
 
 
-def choose_periods(ranker: Any, temperature: float, searches: Sequence[Search]) -> list[Choice]:
-    """The ranker gives each candidate a probability, and keeps one for the case that none is right."""
+def choose_periods(ranker: Any, settings: dict[str, float], searches: Sequence[Search]) -> list[Choice]:
+    """The ranker has a logit for each candidate, one for a binary of none of them, and then some for other stars."""
     features, present = candidate_features(searches)
-    probabilities = softmax(predict(ranker, [features, present]) / temperature, axis=1)
-    return list(map(_choose, searches, features, probabilities))
+    binary, other = np.hsplit(predict(ranker, [features, present]), [BINARY_LOGITS])
+    periods = softmax(binary / settings["period_temperature"], axis=1)
+    eclipsing = expit(
+        (np.logaddexp.reduce(binary, 1) - np.logaddexp.reduce(other, 1)) / settings["eclipsing_temperature"]
+    )
+    return list(map(_choose, searches, eclipsing.tolist(), features, periods))
 
 
 def classifier_inputs(choices: Sequence[Choice]) -> list[Floats32]:
     return [fold_features([choice.folded for choice in choices]), np.array([choice.summary for choice in choices])]
 
 
-def _choose(search: Search, features: Floats32, probabilities: Floats) -> Choice:
+def _choose(search: Search, eclipsing: float, features: Floats32, probabilities: Floats) -> Choice:
     if search.period_given:
-        return Choice(search, 1, 1.0, 1.0, {}, fold(search, 1), summary_features(search, features, 1, 1.0))
+        return Choice(search, eclipsing, 1, 1.0, 1.0, {}, fold(search, 1), summary_features(features, 1))
     probabilities = probabilities[: len(search.candidates)]
     if search.time_stretch == CV_TIME_STRETCH:
         probabilities = _without_twins(search, probabilities)
     row, probability, family, rivals = _pool(search, _within_range(search, probabilities))
-    summary = summary_features(search, features, row, family)
-    return Choice(search, row, probability, family, rivals, fold(search, row), summary)
+    return Choice(
+        search, eclipsing, row, probability, family, rivals, fold(search, row), summary_features(features, row)
+    )
 
 
 def _within_range(search: Search, probabilities: Floats) -> Floats:

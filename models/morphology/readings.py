@@ -6,8 +6,8 @@ import numpy as np
 
 from rochelobe.filters.search.levels import with_hidden_sources
 from rochelobe.filters.search.periods import Search
-from rochelobe.filters.search.proposals import SAME_PEAK_TURNS
 from rochelobe.filters.search.quiescence import outburst_epochs
+from rochelobe.filters.search.shortlist import SAME_PEAK_TURNS
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from rochelobe.schemas.verdicts import MorphologyVerdict

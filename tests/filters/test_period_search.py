@@ -10,6 +10,7 @@ from rochelobe.filters.search.dips import find_dips
 from rochelobe.filters.search.eclipse_fit import HUMP, PRIMARY, sine
 from rochelobe.filters.search.least_squares import inverse_diagonal, solve
 from rochelobe.filters.search.periods import search_periods
+from rochelobe.filters.search.polish import polish
 from rochelobe.filters.search.series import prepare
 from tests.filters import oracle
 from tests.support.light_curves import (
@@ -70,6 +71,19 @@ def test_dips_gain_what_a_search_of_every_box_gains(seed, frequency):
     weight = (weight / weight.mean()).astype("f4")
     [dip] = find_dips(days, signal, weight, np.array([frequency]), twinned=False)
     assert dip["gain"] == pytest.approx(oracle.dip_gain(days, signal, weight, frequency), rel=1e-3)
+
+
+@given(seeds, st.floats(-0.015, 0.015), st.sampled_from([0.0, 0.25]))
+@settings(max_examples=20)
+def test_polish_finds_the_frequency_and_explains_what_a_box_cannot(seed, off_turns, secondary):
+    series = prepare(observed(eclipses(0.4, secondary, 0.05), 1.7, epochs=300, seed=seed % 1000))
+    flux = series.flux - np.average(series.flux, weights=series.weight).astype("f4")
+    near = np.array([1 / 1.7 + off_turns / series.span_days])
+    dips = find_dips(series.days, series.weight * flux, series.weight, near, twinned=True)
+    left_by_box = 1 - dips["gain"][0] / np.dot(series.weight, flux**2)
+    [left] = polish(series.days, series.flux, series.weight, dips)
+    assert left < left_by_box / 2
+    assert abs(dips["frequency"][0] * (1 if secondary else 2) - 1 / 1.7) * series.span_days < 0.008
 
 
 @given(seeds, st.integers(1, 13))

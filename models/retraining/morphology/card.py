@@ -53,7 +53,7 @@ def draft_card(stars: Sequence[LabelledStar], recipe: Recipe, settings: dict[str
     data = [f"{survey}: {counts[survey, True]} binaries, {counts[survey, False]} other stars" for survey in surveys]
     data += [
         f"{sum(star.morphology is not None for star in stars)} trusted morphologies",
-        "simulated binaries and impostors, in about one view of seven",
+        "simulated binaries and impostors, in about one view of eight",
         f"{recipe.passes} passes over {recipe.examples} thinned and censored views",
         f"mix of the real stars in training and calibration: {_mix(stars)}",
         f"{sum(star.held_out for star in stars)} stars held out",

@@ -16,8 +16,8 @@ from rochelobe.models.simulation.star import log_uniform
 from rochelobe.schemas.arrays import Bools, Floats
 from rochelobe.schemas.light_curve import LightCurve
 
-SIMULATED_SHARE = 0.15
-NOISE_SHARE = 0.03
+SIMULATED_SHARE = 0.12
+NOISE_SHARE = 0.025
 GIVEN_PERIOD_SHARE = 0.12
 WRONG_PERIOD_SHARE = 0.06
 OTHER_CADENCE_SHARE = 0.12
@@ -31,8 +31,8 @@ UNTRUSTED_PERIOD_DRAWS = 0.8
 TRUSTED_MORPHOLOGY_DRAWS = 2.0
 LONG_ORBIT_DAYS, LONG_ORBIT_DRAWS = 20.0, 1.5
 # With the chances of being drawn, these give the sky's mix, where contact binaries far outnumber their impostors.
-MIX = {"dsct": 0.8, "delta_scuti": 0.8}
-SHORT_LOOK_ALIKE_WEIGHT = 0.07  # under a day, many are contact binaries seen from above
+MIX = {"rrc": 1.3, "dsct": 0.8, "delta_scuti": 0.8}
+SHORT_LOOK_ALIKE_WEIGHT = 0.25  # under a day, many are contact binaries seen from above
 MAX_DRIFT_TURNS = 0.25  # between an exact period and the true one, over the span
 # The mean and spread of the growth of the log of the amplitude from i to g.
 CHROMATICITY = {
@@ -109,7 +109,7 @@ def _draw_views(
             curve, period_days = _retimed(rng, star, template)
             truth = Truth(star.curve.object_id, star.label, period_days, star.period_trusted)
             chromaticity = rng.normal(*CHROMATICITY.get(star.label, UNKNOWN_CHROMATICITY))
-            yield _view(rng, curve, truth, chromaticity, star.is_binary)
+            yield _view(rng, views.varied(rng, curve, star.is_binary), truth, chromaticity, star.is_binary)
 
 
 def _retimed(rng: Generator, star: LabelledStar, template: LightCurve) -> tuple[LightCurve, float | None]:

@@ -8,9 +8,11 @@ import numpy as np
 from rich.progress import Progress
 from scipy.optimize import minimize_scalar
 
+from rochelobe.models.morphology.period import BINARY_LOGITS
 from rochelobe.models.networks import import_keras, predict
 from rochelobe.models.retraining.morphology.card import Recipe
 from rochelobe.models.retraining.morphology.networks import committee
+from rochelobe.models.retraining.morphology.training_sets import IS_BINARY, PERIOD_WEIGHT
 from rochelobe.models.retraining.morphology.unfinished import Unfinished
 from rochelobe.models.retraining.papers.networks import PAPER_NETWORKS
 from rochelobe.schemas.arrays import Floats32
@@ -20,27 +22,37 @@ ops = keras.ops
 
 COMMITTEE_SIZE = 3
 MIN_COMMITTEE_EXAMPLES = 5000  # a trial run trains one network
-BATCH_SIZE = 256
-LEARNING_RATE = 3e-3
+BATCH_SIZE, FEWEST_BATCHES = 512, 100
+LEARNING_RATE = 4e-3
 FINE_TUNING_RATE = 3e-4
 WEIGHT_DECAY = 0.1
+WARM_UP_SHARE = 0.02
+KIND_WEIGHT = 2.0
 PAPER_BATCH_SIZE = 32
 PAPER_LEARNING_RATE = 1e-3
 
-Loss = Callable[[Any, Any], Any]
+Loss = Callable[..., Any]  # of targets and logits, and in calibration a temperature
 TrainingSet = list[Floats32]  # the inputs, the targets and the weights
 
 
-def period_loss(right: Any, logits: Any) -> Any:
+def period_loss(targets: Any, logits: Any, temperature: float = 1.0) -> Any:
     """Several candidates can be the same, right period: it is their total probability that counts."""
-    return -ops.log(ops.sum(right * ops.softmax(logits), axis=-1) + 1e-6)
+    return targets[:, PERIOD_WEIGHT] * _surprise(targets[:, :BINARY_LOGITS], logits[:, :BINARY_LOGITS] / temperature)
 
 
-def class_loss(targets: Any, logits: Any) -> Any:
-    """Whether the star eclipses and then, if that is known, how."""
-    either = ops.log_softmax(ops.stack([ops.logsumexp(logits[:, :-1], axis=-1), logits[:, -1]], axis=-1))
-    morphology = ops.sum(targets[:, :-1] * ops.log_softmax(logits[:, :-1]), axis=-1)
-    return -((1 - targets[:, -1]) * either[:, 0] + targets[:, -1] * either[:, 1] + morphology)
+def eclipsing_loss(targets: Any, logits: Any, temperature: float) -> Any:
+    odds = ops.logsumexp(logits[:, :BINARY_LOGITS], axis=-1) - ops.logsumexp(logits[:, BINARY_LOGITS:], axis=-1)
+    return ops.softplus(odds / temperature * (1 - 2 * targets[:, IS_BINARY]))
+
+
+def ranker_loss(targets: Any, logits: Any) -> Any:
+    binary = ops.logsumexp(logits[:, :BINARY_LOGITS], axis=-1, keepdims=True)
+    kinds = ops.concatenate([binary, logits[:, BINARY_LOGITS:]], axis=-1)
+    return period_loss(targets, logits) + KIND_WEIGHT * _surprise(targets[:, IS_BINARY:], kinds)
+
+
+def class_loss(targets: Any, logits: Any, temperature: float = 1.0) -> Any:
+    return -ops.sum(targets * ops.log_softmax(logits / temperature), axis=-1)
 
 
 def fit_committee(
@@ -69,16 +81,24 @@ def fit_temperature(network: Any, training_set: TrainingSet, loss: Loss) -> floa
     """The divisor of the logits that makes probabilities truest on stars that the network has not seen."""
     *inputs, targets, weights = training_set
     logits = predict(network, inputs).astype(np.float32)
-    best = minimize_scalar(lambda t: float(np.dot(weights, loss(targets, logits / np.float32(t)))), bounds=(0.7, 4))
+    best = minimize_scalar(lambda t: float(np.dot(weights, loss(targets, logits, float(t)))), bounds=(0.7, 4))
     return round(float(best.x), 3)
+
+
+def _surprise(allowed: Any, logits: Any) -> Any:
+    return -ops.log(ops.sum(allowed * ops.softmax(logits), axis=-1) + 1e-5)
 
 
 def _fit(network: Any, training_set: TrainingSet, loss: Loss, recipe: Recipe, progress: Progress) -> None:
     *inputs, targets, weights = training_set
     from_paper = network.name in PAPER_NETWORKS
     batch_size, rate = (PAPER_BATCH_SIZE, PAPER_LEARNING_RATE) if from_paper else (BATCH_SIZE, LEARNING_RATE)
+    batch_size = min(batch_size, max(len(targets) // FEWEST_BATCHES, PAPER_BATCH_SIZE))
     steps = recipe.passes * -(-len(targets) // batch_size)
-    schedule = keras.optimizers.schedules.CosineDecay(FINE_TUNING_RATE if recipe.start_from else rate, steps)
+    top_rate, warm_up = FINE_TUNING_RATE if recipe.start_from else rate, int(WARM_UP_SHARE * steps)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - warm_up, warmup_target=top_rate, warmup_steps=warm_up
+    )
     network.compile(keras.optimizers.AdamW(schedule, weight_decay=WEIGHT_DECAY), loss, steps_per_execution=16)
     task = progress.add_task(f"Training {network.name}", total=recipe.passes)
     advance = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: progress.advance(task))

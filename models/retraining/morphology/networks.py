@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from rochelobe.models.morphology.features import CANDIDATES, FOLD_BINS
-from rochelobe.models.morphology.model import CLASSES
 from rochelobe.models.networks import import_keras
+from rochelobe.models.retraining.morphology.training_sets import OTHER_KINDS
 from rochelobe.schemas.arrays import Floats32
+from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
 import_keras()  # before anything else imports it loudly
 
@@ -18,6 +19,7 @@ from rochelobe.models.retraining.papers.networks import INPUT_SHAPE, PAPER_NETWO
 
 OWN_NETWORK = "compact"
 NETWORKS = (OWN_NETWORK, *PAPER_NETWORKS)
+WIDTH = 96
 ABSENT = 50.0  # taken from the logit of a padded candidate
 FEATURE_REACH = 6.0  # in standard deviations
 LOG_PERIOD_STEPS = np.log([*np.geomspace(0.1, 3, 21), 6, 20, 100]).tolist()
@@ -26,18 +28,22 @@ PAPER_PHASES = np.linspace(-0.6, 0.6, INPUT_SHAPE[0])
 
 
 def build_ranker(sample: Floats32) -> keras.Model:
-    """Scores each period beside its double and in view of the best of the rest. The last logit is for "none"."""
+    """Reads each period beside its double and in view of the best of the rest, as a binary's and as another star's."""
     features, present = keras.Input((CANDIDATES, sample.shape[1])), keras.Input((CANDIDATES,))
+    for_all_pairs = (None, 1, None)  # rivals must be judged on the same evidence
     pairs = layers.Reshape((CANDIDATES // 2, -1))(_standardised(features, sample))
-    pairs = layers.Concatenate()([pairs, _period_steps(features[:, 1::2, :1])])
+    pairs = layers.Concatenate()([layers.Dropout(0.03, for_all_pairs)(pairs), _period_steps(features[:, 1::2, :1])])
     pair_present = layers.Reshape((CANDIDATES // 2, 2))(present)[:, :, :1]
-    hidden = layers.Dense(96, activation="silu")(pairs)
-    hidden = layers.Dense(48, activation="relu")(hidden)
+    hidden = layers.Dropout(0.1, for_all_pairs)(layers.Dense(2 * WIDTH, activation="silu")(pairs))
+    hidden = layers.Dense(WIDTH, activation="relu")(hidden)
     field = ops.max(hidden * pair_present, axis=1, keepdims=True)
-    hidden = layers.Activation("silu")(layers.Dense(48)(hidden) + layers.Dense(48, use_bias=False)(field))
-    scores = layers.Flatten()(layers.Dense(2)(hidden)) + ABSENT * (present - 1)
-    none = layers.Dense(1)(layers.Flatten()(field))
-    return keras.Model([features, present], layers.Concatenate()([scores, none]), name="ranker")
+    hidden += layers.ReLU()(layers.Dense(WIDTH)(hidden) + layers.Dense(WIDTH, use_bias=False)(field))
+    by_pair = layers.Dense(2 + len(OTHER_KINDS))(hidden) + ABSENT * (pair_present - 1)
+    field = layers.Dense(WIDTH, activation="silu")(ops.max(hidden * pair_present, axis=1, keepdims=True))
+    at_no_period = layers.Dense(1 + len(OTHER_KINDS))(field)
+    other = ops.logsumexp(layers.Concatenate(axis=1)([by_pair[:, :, 2:], at_no_period[:, :, 1:]]), axis=1)
+    logits = layers.Concatenate()([layers.Flatten()(by_pair[:, :, :2]), at_no_period[:, 0, :1], other])
+    return keras.Model([features, present], logits, name="ranker")
 
 
 def build_classifier(network: str, sample: Floats32) -> keras.Model:
@@ -47,14 +53,14 @@ def build_classifier(network: str, sample: Floats32) -> keras.Model:
     faintest, brightest = ops.min(flux, axis=1, keepdims=True), ops.max(flux, axis=1, keepdims=True)
     scaled = (flux - faintest) / (brightest - faintest + 1e-3)
     if network != OWN_NETWORK:
-        probabilities = PAPER_NETWORKS[network](len(CLASSES))(_on_paper_phases(scaled))
+        probabilities = PAPER_NETWORKS[network](len(MORPHOLOGIES))(_on_paper_phases(scaled))
         unused = 0 * summary[:, :1]
         return keras.Model([fold, summary], ops.log(probabilities + 1e-7) + unused, name=network)
     shape = ops.mean(layers.Reshape((FOLD_BINS // 3, 3))(2 * scaled - 1), axis=2)
-    numbers = layers.Dropout(0.15)(layers.Concatenate()([shape, _standardised(summary, sample)]))
+    numbers = layers.Dropout(0.05)(layers.Concatenate()([shape, _standardised(summary, sample)]))
     hidden = layers.Dense(128, activation="silu")(layers.Concatenate()([numbers, _period_steps(summary[:, :1])]))
-    hidden = layers.Dropout(0.1)(layers.Dense(64, activation="silu")(layers.Dropout(0.15)(hidden)))
-    return keras.Model([fold, summary], layers.Dense(len(CLASSES))(hidden), name=network)
+    hidden = layers.Dense(64, activation="silu")(layers.Dropout(0.1)(hidden))
+    return keras.Model([fold, summary], layers.Dense(len(MORPHOLOGIES))(hidden), name=network)
 
 
 def committee(members: Sequence[keras.Model]) -> keras.Model:
@@ -71,6 +77,7 @@ def _period_steps(log_period: keras.KerasTensor) -> keras.KerasTensor:
 
 
 def _standardised(tensor: keras.KerasTensor, sample: Floats32) -> keras.KerasTensor:
+    sample = sample.astype(np.float32)
     standard = layers.Normalization(mean=sample.mean(axis=0).tolist(), variance=(sample.var(axis=0) + 0.01).tolist())
     return ops.clip(standard(tensor), -FEATURE_REACH, FEATURE_REACH)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,11 @@ from rochelobe.models.retraining.morphology.examples import Example, draw_chance
 from rochelobe.models.retraining.morphology.fitting import (
     TrainingSet,
     class_loss,
+    eclipsing_loss,
     fit_committee,
     fit_temperature,
     period_loss,
+    ranker_loss,
 )
 from rochelobe.models.retraining.morphology.networks import NETWORKS, build_classifier, build_ranker
 from rochelobe.models.retraining.morphology.scores import scores_by_survey, validation_stars
@@ -31,11 +33,12 @@ from rochelobe.models.retraining.morphology.stars import LabelledStar
 from rochelobe.models.retraining.morphology.targets import morphology_targets
 from rochelobe.models.retraining.morphology.training_sets import classifier_set, ranker_set
 from rochelobe.models.retraining.morphology.unfinished import Unfinished
+from rochelobe.models.retraining.morphology.vetting import vetted_period, with_periods
 from rochelobe.models.retraining.release import write_card
 from rochelobe.schemas.errors import RochelobeError
 
 GATE = {
-    "tag_above": 0.8,
+    "tag_above": 0.75,
     "early_tag_above": 0.92,
     "given_tag_above": 0.5,
     "reject_below": 0.015,
@@ -43,7 +46,7 @@ GATE = {
 }
 MIN_CHECKS = 100
 CHECKS_PER_EXAMPLE = 0.06
-INJECTIONS_PER_EXAMPLE = 0.01
+INJECTIONS_PER_EXAMPLE = 0.005
 CHUNK = 2000  # views
 SAMPLE_ROWS = 20_000  # that set the scale of a network's inputs
 
@@ -54,7 +57,7 @@ class Preparation:
 
     stars: Sequence[LabelledStar]
     ranker: Any
-    period_temperature: float
+    temperatures: dict[str, float]  # the ranker's
     training_set: TrainingSet
     checks: TrainingSet
     label_scores: dict[str, dict[str, float]]
@@ -76,17 +79,21 @@ def train_morphology(stars: Sequence[LabelledStar], folder: Path, recipe: Recipe
 def prepare_training(
     stars: Sequence[LabelledStar], recipe: Recipe, work: Unfinished, progress: Progress
 ) -> Preparation:
-    gather = partial(_gather, stars, recipe, work, progress)
+    periods = work.kept("periods", lambda: [*map(vetted_period, progress.track(stars, description="Checking periods"))])
+    gather = partial(_gather, with_periods(stars, periods), recipe, work, progress)
     training_set = gather(False, ranker_set)
     build = partial(build_ranker, training_set[0][:SAMPLE_ROWS][training_set[1][:SAMPLE_ROWS] > 0])
-    shorter = replace(recipe, passes=recipe.passes // 2 + 1)  # it has fewer examples, and overfits sooner
-    ranker = fit_committee("ranker", RANKER_FILE, build, training_set, period_loss, shorter, work, progress)
+    ranker = fit_committee("ranker", RANKER_FILE, build, training_set, ranker_loss, recipe, work, progress)
     del training_set
-    temperature = fit_temperature(ranker, gather(True, ranker_set), period_loss)
+    checks = gather(True, ranker_set)
+    temperatures = {
+        "period_temperature": fit_temperature(ranker, checks, period_loss),
+        "eclipsing_temperature": fit_temperature(ranker, checks, eclipsing_loss),
+    }
     rng = np.random.default_rng(recipe.seed)
     morphologies, label_scores = work.kept("labels", partial(morphology_targets, rng, stars, progress))
-    teach = partial(classifier_set, ranker, temperature, morphologies)
-    return Preparation(stars, ranker, temperature, gather(False, teach), gather(True, teach), label_scores, work)
+    teach = partial(classifier_set, ranker, temperatures, morphologies)
+    return Preparation(stars, ranker, temperatures, gather(False, teach), gather(True, teach), label_scores, work)
 
 
 def train_classifier(preparation: Preparation, folder: Path, recipe: Recipe, progress: Progress) -> ModelCard:
@@ -100,7 +107,7 @@ def train_classifier(preparation: Preparation, folder: Path, recipe: Recipe, pro
     settings = {
         "features_version": FEATURES_VERSION,
         "temperature": fit_temperature(classifier, preparation.checks, class_loss),
-        "period_temperature": preparation.period_temperature,
+        **preparation.temperatures,
         **GATE,
     }
     card = draft_card(preparation.stars, recipe, settings)

@@ -28,6 +28,7 @@ ONE_BAND_STEP_SHARE = 0.25
 KNOWN_STEP_SHARE = 0.15
 DRIFT_SHARE = 0.03
 AMPLITUDE_SCATTER = 0.1  # between bands
+STAR_AMPLITUDE_SCATTER = 0.05
 PERIOD_SCATTER = 0.04
 CENSORED_SHARE = 0.42
 PLAIN_ALERT_SHARE = 0.55
@@ -72,6 +73,13 @@ def deal_into_colours(rng: Generator, curve: LightCurve, chromaticity: float) ->
 def _stretched(curve: LightCurve, excess: Floats) -> LightCurve:
     stretch = np.abs(curve.flux_njy / np.nanmedian(curve.flux_njy)) ** excess
     return replace(curve, flux_njy=curve.flux_njy * stretch)
+
+
+def varied(rng: Generator, curve: LightCurve, is_binary: bool) -> LightCurve:
+    """Another star much like this one. An orbit may also run backwards, which a pulsation cannot."""
+    if is_binary and rng.random() < 0.5:
+        curve = replace(curve, mjd=np.ceil(curve.mjd.min() + curve.mjd.max()) - curve.mjd)
+    return _stretched(curve, np.full(len(curve), rng.normal(0, STAR_AMPLITUDE_SCATTER)))
 
 
 def sparse_view(rng: Generator, curve: LightCurve) -> LightCurve:

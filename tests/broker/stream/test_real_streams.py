@@ -80,8 +80,7 @@ def test_real_binaries_wait_and_are_then_tagged_with_their_period(site, binaries
     tags, entries = site.latest_tags(), site.entries()
     right = [name for name in tags if tags[name]["period_days"] == pytest.approx(stars.period_days[name], rel=2e-4)]
     assert len(stars) >= 5
-    assert len(right) >= 0.7 * len(stars)
-    assert sum(tags[name]["label"] == "over_contact" for name in right) > len(right) / 2
+    assert sum(tags[name]["label"] == "over_contact" for name in right) >= 0.7 * len(stars)
     assert all(tag["label"] in MORPHOLOGIES for tag in tags.values())
 
     # A tag is what the pure function says of the epochs that it rests on. Late rows of history may have come since.

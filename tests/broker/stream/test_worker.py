@@ -30,8 +30,7 @@ def test_a_simulated_sky_gets_its_tags(site):
     tags = site.latest_tags()
     binaries = {name for name, star in stars.items() if star.label != "not_eclipsing"}
     assert len(tags) >= len(binaries) / 2
-    mistaken = {name for name, tag in tags.items() if tag["label"] != "not_eclipsing"} - binaries
-    assert [stars[name].kind for name in mistaken] in ([], ["rotator"])  # spots can pass for shallow eclipses
+    assert {name for name, tag in tags.items() if tag["label"] != "not_eclipsing"} <= binaries
     for name, tag in tags.items():
         assert tag["tag_id"] == f"morphology/ZTF/{name}/{tag['revision']}"
         assert tag["alert_id"] in {str(alert["candid"]) for alert in alerts if alert["objectId"] == name}

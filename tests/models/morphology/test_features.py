@@ -22,7 +22,7 @@ def test_stored_models_get_the_numbers_that_they_were_trained_on():
     (features,), _ = candidate_features([search])
     _, numbers = Path(__file__).with_name(f"features_v{FEATURES_VERSION}.txt").read_text().split("\n", 1)
     released = np.array(numbers.split(), float)
-    np.testing.assert_allclose(summary_features(search, features, 1, 1.0), released, atol=0.01)
+    np.testing.assert_allclose(summary_features(features, 1), released, atol=0.01)
 
 
 @given(st.lists(st.tuples(st.integers(40, 900), st.sampled_from([None, 0.36])), min_size=2, max_size=4))

@@ -98,7 +98,7 @@ def test_promotion_sees_confused_morphologies_though_no_star_has_a_trusted_one(t
     confused = shutil.copytree(SHIPPED_MODELS / "morphology", tmp_path / "confused")
     network = load_keras(confused / CLASSIFIER_FILE)
     for member in (layer for layer in network.layers if layer.name.startswith("member")):
-        member.layers[-1].set_weights([weights[..., [1, 0, 2, 3]] for weights in member.layers[-1].get_weights()])
+        member.layers[-1].set_weights([weights[..., [1, 0, 2]] for weights in member.layers[-1].get_weights()])
     save_network(network, confused / CLASSIFIER_FILE)
     pd.read_csv(tables[2]).assign(literature_label="").to_csv(tmp_path / "labels.csv", index=False)
     with pytest.raises(RochelobeError, match="not promoted"):
@@ -146,7 +146,7 @@ def test_every_network_takes_the_same_inputs(name):
     summary = np.random.default_rng(0).random((2, 7), np.float32)
     network = build_classifier(name, summary)
     assert [tensor.shape[1:] for tensor in network.inputs] == [(FOLD_BINS, 2), (7,)]
-    assert (network.name, network.output.shape) == (name, (None, 4))
+    assert (network.name, network.output.shape) == (name, (None, 3))
 
 
 def stars_of(tables, tmp_path, text):
