@@ -46,7 +46,7 @@ def searchable_series(curve: LightCurve) -> Series | str:
         return f"only {detections} usable detections among {len(curve)} epochs; {MIN_DETECTIONS} are needed"
     if len(series) < MIN_EPOCHS:
         return f"only {len(series)} usable epochs, limits included; {MIN_EPOCHS} are needed"
-    if np.ptp(series.flux) < MIN_CHANGE:
+    if series.flux.max() - series.flux.min() < MIN_CHANGE:
         return "the brightness is the same at every epoch; check that the right column was read"
     reason = _why_ambiguous(series) if curve.period_days is None else _why_not_foldable(series, curve.period_days)
     return reason or series
@@ -88,8 +88,8 @@ def _eclipses_seen(series: Series, candidate: np.void) -> float:
 
 
 def _watched_days(series: Series) -> float:
-    gaps = np.diff(series.days)
-    return float(gaps[gaps < WATCHED_GAP_DAYS].sum())
+    gaps = series.days[1:] - series.days[:-1]
+    return float(gaps @ (gaps < WATCHED_GAP_DAYS))
 
 
 def _why_ambiguous(series: Series) -> str | None:
@@ -99,7 +99,7 @@ def _why_ambiguous(series: Series) -> str | None:
         return f"observed on only {series.n_nights} nights; {MIN_NIGHTS} are needed to rule out aliases, or a period"
     if series.span_days < MIN_SPAN_DAYS:
         return f"the epochs span only {series.span_days:.1f} days; {MIN_SPAN_DAYS:.0f} are needed, or a period"
-    if np.cos((series.days - series.days[0]) * (2 * np.pi / COARSE_TIME_DAYS)).mean() > ON_GRID:
+    if np.cos((series.days - series.days[0]) * (2 * np.pi / COARSE_TIME_DAYS)).sum() > ON_GRID * len(series):
         return (
             "the times are all whole quarters of a day apart, which aliases fit equally; give exact ones, or a period"
         )

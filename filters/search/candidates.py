@@ -4,7 +4,7 @@ import numpy as np
 
 from rochelobe.filters.search import eclipse_fit as fit
 from rochelobe.filters.search.eclipse_fit import Fold, f4, fit_eclipses, sine
-from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.filters.search.least_squares import dot, solve
 from rochelobe.filters.search.series import Series
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
@@ -113,14 +113,14 @@ def _describe(
         _measure_colour(fold, blueness, candidate)
 
 
-@kernel
+@part
 def _measure_extremes(model: Floats, extremes: Floats) -> None:
     separation = model[fit.SEPARATION]
     for index, phase in enumerate((0.0, separation, separation / 2 + (0.5 if separation < 0.5 else 0.0))):
         extremes[index] = max(fit.model_flux(model, phase), fit.FAINTEST_FLUX)
 
 
-@kernel
+@part
 def _measure_residuals(days: Floats, fold: Fold, candidate: np.void) -> None:
     model, count = candidate["model"], len(days)
     noise, width = np.sqrt(candidate["robust_variance"]), np.exp(model[fit.LOG_WIDTH])
@@ -151,7 +151,7 @@ def _measure_residuals(days: Floats, fold: Fold, candidate: np.void) -> None:
     candidate["residual_correlation"] = lagged / count / candidate["robust_variance"]
 
 
-@kernel
+@part
 def _measure_flatness(fold: Fold, candidate: np.void) -> None:
     for index in range(2):
         excess = power = f4(0)
@@ -163,7 +163,7 @@ def _measure_flatness(fold: Fold, candidate: np.void) -> None:
         candidate["flatness"][index] = excess / np.sqrt((power + 0.01) * candidate["robust_variance"])
 
 
-@kernel
+@part
 def _measure_changes(fold: Fold, candidate: np.void) -> None:
     """Regress what the smooth wave leaves on that wave, and on the slope of the fold, times polynomials of time."""
     for order in range(1, 4):
@@ -213,7 +213,7 @@ def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
     candidate["harmonic_absolute_residual"] = absolute / count
 
 
-@kernel
+@part
 def _measure_colour(fold: Fold, blueness: Floats32, candidate: np.void) -> None:
     """Regress what the smooth wave leaves on that wave times blueness. `blueness[1]` is 1 where it is known."""
     power = first = second = left = left_in_blue = f4(0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.schemas.arrays import Floats, Floats32
 
 BINS = 192
@@ -10,6 +10,9 @@ HALF = BINS // 2
 WIDTHS_BINS = (1, 2, 3, 5, 8, 12, 18, 28, 44)
 EMPTY_WEIGHT = 0.5  # added to each box, so that a lone faint epoch explains less than its full variance
 LONE_DEPTH_RATIO = 0.3
+LANES = 16
+
+_OPPOSITE = HALF * LANES  # the step to half a turn later
 
 DIP = np.dtype([("frequency", "f8"), ("gain", "f8"), ("phase", "f8"), ("width", "f8"), ("is_lone", "f8")])
 
@@ -22,77 +25,100 @@ def find_dips(days: Floats, signal: Floats32, weight: Floats32, frequencies: Flo
     dips = np.empty((len(frequencies), DIP.itemsize // 8))
     dips[:, 0] = frequencies
     _search(days, signal, weight, twinned, dips)
-    return dips.view(DIP)[:, 0]
+    return np.frombuffer(dips, DIP)
 
 
 def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.concatenate([first.view(float), second.view(float)]).view(DIP)
+    return np.frombuffer(bytearray(first.tobytes() + second.tobytes()), DIP)
 
 
 @kernel
 def _search(days: Floats, signal: Floats32, weight: Floats32, twinned: bool, dips: Floats) -> None:
-    bins = np.zeros(len(days), np.int32)
-    depths, weights = np.zeros(2 * BINS, np.float32), np.zeros(2 * BINS, np.float32)
-    gains, widths = np.zeros(HALF, np.float32), np.zeros(HALF, np.float32)
-    for row in range(len(dips)):
-        frequency = dips[row, 0]
-        for i in range(len(days)):
-            turns = days[i] * frequency
-            bins[i] = np.int32((turns - np.floor(turns)) * (BINS - 1e-6))
-        _accumulate(bins, signal, weight, depths, weights)
-        for j in range(HALF):
+    """`LANES` frequencies at a time, interleaved in each array, so that even the running sums are vectorised."""
+    bins, length = np.zeros(len(days), np.int32), (BINS + WIDTHS_BINS[-1] + 1) * LANES
+    depths, weights = np.zeros(length, np.float32), np.zeros(length, np.float32)
+    gains, widths = np.zeros(HALF * LANES, np.float32), np.zeros(HALF * LANES, np.float32)
+    for start in range(0, len(dips), LANES):
+        rows = dips[start : start + LANES]
+        _accumulate(days, signal, weight, rows, bins, depths, weights)
+        for j in range(HALF * LANES):
             gains[j], widths[j] = 0, 1
         for width in WIDTHS_BINS:
-            _try_width(depths, weights, width, gains, widths)
-        best, best_gain = 0, gains[0]
-        for j in range(HALF):
-            if gains[j] > best_gain:
-                best, best_gain = j, gains[j]
-        width = int(widths[best])
-        first, second = _mean_depth(depths, weights, best, width), _mean_depth(depths, weights, best + HALF, width)
-        scale = 0.5 if twinned and min(first, second) < LONE_DEPTH_RATIO * max(first, second) else 1.0
-        dips[row, 0] = scale * frequency
-        dips[row, 1] = gains[best]
-        dips[row, 2] = scale * (best + HALF * (second > first) + width / 2) / BINS
-        dips[row, 3] = scale * width / BINS
-        dips[row, 4] = scale < 1
+            _try_width(depths, weights, width, np.float32(len(days)), gains, widths)
+        for lane in range(len(rows)):
+            best = _first_highest(gains, lane)
+            width = int(widths[best])
+            first, second = (
+                _mean_depth(depths, weights, best, width),
+                _mean_depth(depths, weights, best + _OPPOSITE, width),
+            )
+            scale = 0.5 if twinned and min(first, second) < LONE_DEPTH_RATIO * max(first, second) else 1.0
+            rows[lane, 0] *= scale
+            rows[lane, 1] = gains[best]
+            rows[lane, 2] = scale * (best // LANES + HALF * (second > first) + width / 2) / BINS
+            rows[lane, 3] = scale * width / BINS
+            rows[lane, 4] = scale < 1
 
 
-@kernel
+@part
+def _first_highest(gains: Floats32, lane: int) -> int:
+    """Gains are not negative, so their bits are in their order, and whole numbers need no branch."""
+    best = 0
+    for j in range(lane, _OPPOSITE, LANES):
+        best = max(best, int(np.float32(gains[np.uint64(j)]).view(np.int32)) * _OPPOSITE + _OPPOSITE - 1 - j)
+    return _OPPOSITE - 1 - best % _OPPOSITE
+
+
+@part
 def _mean_depth(depths: Floats32, weights: Floats32, start: int, width: int) -> float:
-    return float((depths[start + width] - depths[start]) / (weights[start + width] - weights[start] + EMPTY_WEIGHT))
+    end = start + width * LANES
+    return float((depths[end] - depths[start]) / (weights[end] - weights[start] + EMPTY_WEIGHT))
 
 
-@kernel
-def _accumulate(bins: np.ndarray, signal: Floats32, weight: Floats32, depths: Floats32, weights: Floats32) -> None:
-    """Running sums over two turns, so that a box may wrap round."""
-    for j in range(BINS + 1):
+@part
+def _accumulate(
+    days: Floats,
+    signal: Floats32,
+    weight: Floats32,
+    dips: Floats,
+    bins: np.ndarray,
+    depths: Floats32,
+    weights: Floats32,
+) -> None:
+    """Running sums over more than a turn, so that a box may wrap round."""
+    for j in range((BINS + 1) * LANES):
         depths[j] = weights[j] = 0
-    for i in range(len(bins)):
-        depths[np.uint32(bins[i] + 1)] -= signal[i]
-        weights[np.uint32(bins[i] + 1)] += weight[i]
-    depth_so_far = weight_so_far = np.float32(0)
-    for j in range(1, BINS + 1):
-        depth_so_far += depths[j]
-        weight_so_far += weights[j]
-        depths[j], weights[j] = depth_so_far, weight_so_far
-    for j in range(BINS):
-        depths[BINS + j] = depths[j]
-        weights[BINS + j] = weights[j] + np.float32(len(bins))
+    for lane in range(len(dips)):
+        frequency = dips[lane, 0]
+        for i in range(len(days)):
+            turns = days[i] * frequency
+            bins[i] = (np.int32((turns - np.floor(turns)) * (BINS - 1e-6)) + 1) * LANES + lane
+        for i in range(len(days)):
+            depths[np.uint32(bins[i])] -= signal[i]
+            weights[np.uint32(bins[i])] += weight[i]
+    for j in range(BINS * LANES):
+        depths[j + LANES] += depths[j]
+    for j in range(BINS * LANES):
+        weights[j + LANES] += weights[j]
+    for j in range(WIDTHS_BINS[-1] * LANES):
+        depths[BINS * LANES + j] = depths[j]
+        weights[BINS * LANES + j] = weights[j] + np.float32(len(days))
 
 
-@kernel
-def _try_width(depths: Floats32, weights: Floats32, width: int, gains: Floats32, widths: Floats32) -> None:
-    depth_ends, weight_ends, total = depths[width:], weights[width:], weights[BINS]
+@part
+def _try_width(
+    depths: Floats32, weights: Floats32, width: int, total: np.float32, gains: Floats32, widths: Floats32
+) -> None:
+    depth_ends, weight_ends = depths[width * LANES :], weights[width * LANES :]
     zero, empty = np.float32(0), np.float32(EMPTY_WEIGHT)
-    for j in range(HALF):
-        first, second = depth_ends[j] - depths[j], depth_ends[j + HALF] - depths[j + HALF]
+    for j in range(HALF * LANES):
+        first, second = depth_ends[j] - depths[j], depth_ends[j + _OPPOSITE] - depths[j + _OPPOSITE]
         first, second = first if first > zero else zero, second if second > zero else zero
-        in_first, in_second = weight_ends[j] - weights[j], weight_ends[j + HALF] - weights[j + HALF]
-        gain = (
-            first * first / (in_first + empty)
-            + second * second / (in_second + empty)
-            + (first + second) * (first + second) / (total - in_first - in_second + empty)
+        a, b = weight_ends[j] - weights[j] + empty, weight_ends[j + _OPPOSITE] - weights[j + _OPPOSITE] + empty
+        c = total + np.float32(3) * empty - a - b
+        # The sum of three squares over their weights, with one division.
+        gain = ((first * first * b + second * second * a) * c + (first + second) * (first + second) * a * b) / (
+            a * b * c
         )
         widths[j] = np.float32(width) if gain > gains[j] else widths[j]
         gains[j] = gain if gain > gains[j] else gains[j]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.filters.search.least_squares import dot, inverse_diagonal, solve
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
@@ -47,7 +47,7 @@ class Fold(NamedTuple):
     slopes: Floats32  # of the model, one row a parameter
 
 
-@kernel
+@part
 def sine(turns: np.float32) -> np.float32:
     """sin(2 pi turns) to 0.001, in a form that the compiler vectorises."""
     x = turns - np.floor(turns + f4(0.5))
@@ -55,7 +55,7 @@ def sine(turns: np.float32) -> np.float32:
     return parabola * (f4(0.775) + f4(0.225) * abs(parabola))  # type: ignore[no-any-return]
 
 
-@kernel
+@part
 def model_flux(model: Floats, phase: float) -> float:
     """The fitted flux, in units of the levels, at a phase from the primary minimum."""
     flux = 1 + model[LEVEL] - model[WAVE] * np.cos(4 * np.pi * phase) - model[HUMP] * np.cos(2 * np.pi * phase)
@@ -100,7 +100,7 @@ def fit_eclipses(fold: Fold, model: Floats, errors: Floats, max_drift: float) ->
     return _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
 
 
-@kernel
+@part
 def _put_deeper_first(model: Floats, errors: Floats) -> None:
     # A hump is dimmest at the primary, so it can only change places between eclipses half a turn apart.
     hump = model[HUMP] if abs(model[SEPARATION] - 0.5) < 0.1 else 0.0
@@ -112,12 +112,12 @@ def _put_deeper_first(model: Floats, errors: Floats) -> None:
         model[SEPARATION] = 1 - model[SEPARATION]
 
 
-@kernel
+@part
 def clip(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value
 
 
-@kernel
+@part
 def _evaluate(fold: Fold, model: Floats) -> None:
     """Fill the phases, residuals and slopes. Short loops over few arrays are the ones that vectorise."""
     level, primary, secondary, wave = f4(model[LEVEL]), f4(model[PRIMARY]), f4(model[SECONDARY]), f4(model[WAVE])
@@ -146,7 +146,7 @@ def _evaluate(fold: Fold, model: Floats) -> None:
         residual[i] = fold.flux[i] - level - shape - hump * slopes[HUMP, i]
 
 
-@kernel
+@part
 def _bell(
     phase: Floats32,
     centre: np.float32,
@@ -166,7 +166,7 @@ def _bell(
         by_depth[i], by_centre[i], by_log_width[i] = -inside * inside * inside, flank * sharpness, flank * u
 
 
-@kernel
+@part
 def _weigh(fold: Fold, model: Floats, variance: float, doubt_outliers: bool) -> float:
     """Fill `trust`, and return the variance of the trusted residuals."""
     doubt = f4(1 / OUTLIER_FREEDOM if doubt_outliers else 0.0)
@@ -196,7 +196,10 @@ def _align_groups(fold: Fold) -> None:
 @kernel
 def _place_secondary(fold: Fold, model: Floats, variance: float) -> float:
     """Move the secondary eclipse away from phase one half if the residuals have a clear dip elsewhere."""
-    depths, weights = np.zeros(2 * SECONDARY_BINS), np.zeros(2 * SECONDARY_BINS)
+    half = int(np.exp(model[LOG_WIDTH]) * SECONDARY_BINS / 2) + 1
+    if 8 * half > SECONDARY_BINS:
+        return 0.5
+    depths, weights = np.zeros(SECONDARY_BINS + 1), np.zeros(SECONDARY_BINS + 1)
     for i in range(len(fold.phase)):
         j = int((fold.phase[i] + 1) * SECONDARY_BINS) % SECONDARY_BINS
         depths[j + 1] -= fold.weight[i] * (fold.residual[i] + model[SECONDARY] * fold.slopes[SECONDARY, i])
@@ -204,7 +207,6 @@ def _place_secondary(fold: Fold, model: Floats, variance: float) -> float:
     for j in range(SECONDARY_BINS):
         depths[j + 1] += depths[j]
         weights[j + 1] += weights[j]
-    half = int(np.exp(model[LOG_WIDTH]) * SECONDARY_BINS / 2) + 1
     best_gain, best_depth, separation = 0.0, 0.0, 0.5
     for j in range(4 * half, SECONDARY_BINS - 4 * half + 1):
         depth, weight = depths[j + half] - depths[j - half], weights[j + half] - weights[j - half] + 1

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,3 +20,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     function.__qualname__ += f"_{_EDITION:08x}"  # it names the cache file
     compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     return cast(Callable[P, R], compiled)
+
+
+def part(function: Callable[P, R]) -> Callable[P, R]:
+    """A part of a kernel. It can make no array, and so is spared counting references to any, and compiles quickly."""
+    return cast(Callable[P, R], register_jitable(_nrt=False, fastmath=True, error_model="numpy")(function))

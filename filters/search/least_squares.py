@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.schemas.arrays import Floats, Floats32
 
 
@@ -25,7 +25,7 @@ def solve(design: Floats32, target: Floats32, weight: Floats32, stiffness: Float
     return system
 
 
-@kernel
+@part
 def eliminate(system: Floats) -> None:
     """Solve in place normal equations that fill the lower triangle, with their right side as a last row."""
     size = system.shape[1]
@@ -55,7 +55,7 @@ def inverse_diagonal(system: Floats, index: int) -> float:
     return total
 
 
-@kernel
+@part
 def _weighted_products(values: Floats32, weight: Floats32, design: Floats32, count: int, products: Floats) -> None:
     """With the first `count` rows, four at a time, so that each value is loaded and weighted once for them."""
     last = count - 1
@@ -69,7 +69,7 @@ def _weighted_products(values: Floats32, weight: Floats32, design: Floats32, cou
         products[first], products[second], products[third], products[fourth] = a, b, c, d
 
 
-@kernel
+@part
 def dot(first: Floats32, second: Floats32, weight: Floats32) -> float:
     total = np.float32(0)
     for i in range(len(weight)):

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.schemas.arrays import Floats, Floats32
 
 MAX_FREQUENCY = 20.0  # cycles a day: the two eclipses of an orbit of 0.1 days
@@ -13,6 +13,8 @@ COARSE_DOUBLING = 3  # from this sum on, the highest harmonics are too weak to n
 SAMPLES_PER_DAY = 30
 CENTRE_FREQUENCY = 8.5  # gridding is most exact around it
 COMBS = 16
+
+_BLOCK = 64  # most blocks of this many values hold no high peak, which a vectorised test tells at once
 
 
 def power_spectrum(days: Floats, signal: Floats32, samples_per_peak: float) -> tuple[Floats32, float]:
@@ -86,27 +88,45 @@ def _square(real_and_imaginary: Floats32, centre_tooth: int, power: Floats32) ->
             power[tooth, comb] = gain * (real * real + imaginary * imaginary)
 
 
-@kernel
+@part
 def _add_odd_harmonics(power: Floats32, doubling: int, stride: int, total: Floats32) -> None:
     """Turn sums of 2^(doubling - 1) harmonics into sums of 2^doubling."""
     harmonics = 1 << doubling
-    for harmonic in range(stride, stride * harmonics, 2 * stride):
+    if doubling == 1:
         for j in range(len(total)):
-            total[j] += power[np.uint64((j * harmonic + harmonics // 2) >> doubling)]
+            total[j] += power[np.uint64((j + 1) >> 1)]
+    for lower in range(stride, stride * (harmonics - 1), 4 * stride):  # two at a time
+        low = high = harmonics // 2
+        for j in range(len(total)):
+            total[j] += power[np.uint64(low >> doubling)] + power[np.uint64(high >> doubling)]
+            low, high = low + lower, high + lower + 2 * stride
 
 
 @kernel
 def _find_peaks(values: Floats32, first: int, positions: Floats) -> None:
     heights = np.zeros(len(positions), np.float32)
-    lowest = heights[-1]
-    for j in range(first, len(values) - 2):
-        height = values[np.uint64(j)]
-        if height <= lowest or height <= values[j - 1] or height < values[j + 1]:
-            continue
-        place = len(positions) - 1
-        while place > 0 and heights[place - 1] < height:
-            heights[place], positions[place] = heights[place - 1], positions[place - 1]
-            place -= 1
-        before, after = height - values[j - 1], height - values[j + 1]
-        heights[place], positions[place] = height, j + (before - after) / (before + after) / 2
-        lowest = heights[-1]
+    for start in range(first, len(values) - 2, _BLOCK):
+        end = min(start + _BLOCK, len(values) - 2)
+        if _has_above(values[start:end], heights[-1]):
+            for j in range(start, end):
+                height = values[np.uint64(j)]
+                if height > heights[-1] and height > values[j - 1] and height >= values[j + 1]:
+                    before, after = height - values[j - 1], height - values[j + 1]
+                    _insert(heights, positions, height, j + (before - after) / (before + after) / 2)
+
+
+@part
+def _has_above(values: Floats32, bar: np.float32) -> bool:
+    found = False
+    for j in range(len(values)):
+        found |= values[j] > bar
+    return found
+
+
+@part
+def _insert(heights: Floats32, positions: Floats, height: np.float32, position: float) -> None:
+    place = len(positions) - 1
+    while place > 0 and heights[place - 1] < height:
+        heights[place], positions[place] = heights[place - 1], positions[place - 1]
+        place -= 1
+    heights[place], positions[place] = height, position

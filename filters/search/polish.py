@@ -15,7 +15,7 @@ from rochelobe.filters.search.eclipse_fit import (
     clip,
     f4,
 )
-from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.filters.search.least_squares import eliminate, mean_of, variance_of
 from rochelobe.schemas.arrays import Floats, Floats32
 
@@ -64,7 +64,7 @@ def polish(days: Floats, flux: Floats32, weight: Floats32, dips: np.ndarray) -> 
     return left
 
 
-@kernel
+@part
 def _normal_equations(epochs: Floats32, model: Floats, variance: float, doubt: float, system: Floats) -> float:
     """Fill the lower triangle and the last row, and return the trusted squares. The sums stay in registers."""
     level, first, second = f4(model[LEVEL]), f4(model[FIRST]), f4(model[SECOND])

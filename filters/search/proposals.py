@@ -83,12 +83,12 @@ def wanted_pairs(series: Series) -> int:
 
 def _is_settled(signal: Signal, dips: np.ndarray) -> bool:
     """Whether a wave explains so much, so far below the top of the spectrum, that it is no alias of a faster one."""
-    best = dips[[dips["gain"].argmax()]]
+    best = dips[dips["gain"].argmax()]
     return bool(
-        best["gain"][0] > SETTLED_SHARE * signal.total
-        and best["width"][0] > WAVE_WIDTH
-        and best["frequency"][0] < SETTLED_FREQUENCY * signal.time_stretch
-        and 1.02 - best["gain"][0] / signal.total < np.exp(-2 * SETTLED_LOG_LIKELIHOOD / signal.independent_epochs)
+        best["gain"] > SETTLED_SHARE * signal.total
+        and best["width"] > WAVE_WIDTH
+        and best["frequency"] < SETTLED_FREQUENCY * signal.time_stretch
+        and 1.02 - best["gain"] / signal.total < np.exp(-2 * SETTLED_LOG_LIKELIHOOD / signal.independent_epochs)
     )
 
 

@@ -57,9 +57,7 @@ class Series:
 def prepare(curve: LightCurve) -> Series | None:
     """None if no band has enough usable epochs."""
     rows = usable_rows(curve)
-    named = curve.band[rows]
-    names = np.array(sorted(set(named.tolist())), named.dtype)
-    band = names.searchsorted(named)
+    names, band = _numbered(curve.band[rows])
     group = band if curve.zero_point_group is None else _groups(band, curve.zero_point_group[rows])
     flux, level = relative_flux(curve.flux_njy[rows].astype(float, copy=False), group)
     kept = level > 0
@@ -96,8 +94,8 @@ def relative_flux(flux: Floats, group: Ints) -> tuple[Floats, Floats]:
 
 def usable_rows(curve: LightCurve) -> Ints:
     """The finite epochs of the best-filled `MAX_SPAN_DAYS`, in an order that does not depend on the given one."""
-    rows = np.flatnonzero(np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy))
-    rows = rows[np.argsort(curve.mjd[rows])]
+    (rows,) = (np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy)).nonzero()
+    rows = rows[curve.mjd[rows].argsort()]
     mjd = curve.mjd[rows]
     if (mjd[1:] == mjd[:-1]).any():
         ties = (curve.is_limit, curve.flux_err_njy, curve.flux_njy, curve.band, curve.mjd)
@@ -112,14 +110,18 @@ def usable_rows(curve: LightCurve) -> Ints:
     return rows
 
 
+def _numbered(values: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """The distinct values in order, and the index of each among them. Quicker than numpy's, when they are few."""
+    distinct = np.array(sorted(set(values.tolist())), values.dtype)
+    return distinct, distinct.searchsorted(values)
+
+
 def _groups(band: Ints, zero_point_group: Ints) -> Ints:
     """A band in which every group is too small for a level of its own is one group."""
-    if (zero_point_group == zero_point_group[:1]).all():
+    sources, source = _numbered(zero_point_group)
+    if len(sources) < 2:
         return band
-    sources = np.unique(zero_point_group)
-    key = band * len(sources) + sources.searchsorted(zero_point_group)
-    keys = np.unique(key)
-    group = keys.searchsorted(key)
+    keys, group = _numbered(band * len(sources) + source)
     sizes = np.bincount(group)
     if sizes.min() >= MIN_EPOCHS_PER_GROUP:
         return group

@@ -26,20 +26,22 @@ USUAL_WIDTH, ODDS_PER_THINNESS, MOST_THINNESS = 0.05, -3.2, 1.5
 def shortlist(signal: Signal, flux: Floats32, dips: np.ndarray, period_range_days: tuple[float, float]) -> np.ndarray:
     """The first of `dips` and the best of the rest and their relatives."""
     series, wanted = signal.series, wanted_pairs(signal.series)
+    shortest, longest = map(float, period_range_days)
 
     def best(dips: np.ndarray, count: int, left: Floats | None = None) -> tuple[np.ndarray, Floats]:
         left = 1 + BOX_MISFIT - dips["gain"] / signal.total if left is None else left
         scores, kept = _scores(dips, left, signal.independent_epochs, signal.time_stretch), np.zeros(count, np.int64)
-        order = np.argsort(-scores)
-        kept = kept[: _keep_distinct(dips, series.span_days, *map(float, period_range_days), scores, order, kept)]
-        return dips[kept], scores[kept]
+        order = (-scores).argsort()
+        kept = kept[: _keep_distinct(dips, series.span_days, shortest, longest, scores, order, kept)]
+        return dips.take(kept), scores[kept]
 
-    dips = joined(dips, signal.dips(np.outer(best(dips, LEADERS)[0]["frequency"], RELATIVES).ravel()))
+    dips = joined(dips, signal.dips((best(dips, LEADERS)[0]["frequency"][:, None] * RELATIVES).ravel()))
     dips, _ = best(dips, POLISHED_PER_PAIR * wanted)
     dips, scores = best(dips, wanted, polish(series.days, flux, series.weight, dips))
-    is_hopeful = scores > scores.max() - HOPELESS[0] - HOPELESS[1] * abs(scores.max())
+    top = scores.max()
+    is_hopeful = scores > top - HOPELESS[0] - HOPELESS[1] * abs(top)
     is_hopeful[:FEWEST_PAIRS] = True
-    return np.asarray(dips[is_hopeful])
+    return dips.compress(is_hopeful)
 
 
 @kernel
