@@ -5,10 +5,11 @@ TensorFlow takes seconds and most of a gigabyte to import, which a CPU never ear
 
 import contextlib
 import ctypes
+import itertools
 import os
 import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +22,8 @@ from rochelobe.schemas.errors import RochelobeError
 
 BATCH_SIZE = 128  # smaller ones are mostly the cost of the call, and larger ones mostly padding for a worker
 EXPORT_BATCH_SIZE = 16  # a call to LiteRT costs next to nothing
+
+_exports_made = itertools.count()
 
 
 def import_keras() -> ModuleType:
@@ -38,12 +41,12 @@ class Export:
     """A network's export, which answers as the Keras model does."""
 
     def __init__(self, path: Path) -> None:
-        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+        from ai_edge_litert.interpreter import Interpreter
 
-        # The default delegate announces itself on standard error, and gains little here.
-        plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        self._interpreter = Interpreter(model_content=path.read_bytes(), experimental_op_resolver_type=plain)
-        self._interpreter.allocate_tensors()
+        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        # The first announces its XNNPACK kernels, which are five times as fast as the plain ones. No option stops that.
+        with contextlib.nullcontext() if next(_exports_made) else _without_standard_error():
+            self._interpreter.allocate_tensors()
         self._inputs = [detail["index"] for detail in self._interpreter.get_input_details()]
         self._output = self._interpreter.get_output_details()[0]["index"]
         self._lock = threading.Lock()
@@ -54,6 +57,17 @@ class Export:
                 self._interpreter.set_tensor(index, array)
             self._interpreter.invoke()
             return self._interpreter.get_tensor(self._output)
+
+
+@contextlib.contextmanager
+def _without_standard_error() -> Iterator[None]:
+    """For every thread, so a program loads a network before it starts others that log."""
+    with os.fdopen(os.dup(2), "wb") as kept, Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(kept.fileno(), 2)
 
 
 def predict(network: Any, inputs: Sequence[Floats32]) -> Floats:

@@ -33,6 +33,7 @@ from rochelobe.models.card import read_card
 from rochelobe.models.cv.outbursts import classify as outbursts
 from rochelobe.models.cv.spectra import classify as cv
 from rochelobe.models.morphology import classify as morphology
+from rochelobe.models.morphology.model import load_model as load_networks
 
 _REPORT_EVERY_S = 60
 _IDLE_CHECK_EVERY_S = 2
@@ -60,6 +61,8 @@ class Worker:
                 self.store.check_durability()
             self._judge = Judge(config, self.store)
             self._pairing = Pairing(config, self.store, self._judge)
+            if config.streams:  # before any other thread, whose log it could cut short
+                load_networks(config.models.morphology)
             create_topics(config)
             if config.monitoring.port:
                 stack.enter_context(serving(self.health, config.monitoring.host, config.monitoring.port))
