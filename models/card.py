@@ -1,5 +1,6 @@
 """The card in every model folder: what the model is, how it was made and how it scored."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -28,9 +29,15 @@ class ModelCard(BaseModel, frozen=True):
 
 def read_card(folder: Path, kind: ModelKind) -> ModelCard:
     try:
-        card = ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
+        card = _parsed((folder / CARD_FILE).read_bytes())
     except (OSError, ValidationError) as error:
         raise RochelobeError(f"{folder} is not a model folder: {error}") from error
     if card.kind != kind:
         raise RochelobeError(f"{folder} holds a {card.kind} model, not a {kind} model")
     return card
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: bytes) -> ModelCard:
+    """A worker reads its cards again for every batch."""
+    return ModelCard.model_validate_json(text)

@@ -1,10 +1,12 @@
 """From light curves to verdicts: gate, search, choose the period, classify the fold."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from more_itertools import chunked
@@ -58,7 +60,7 @@ def load_model(model: Path | None = None) -> MorphologyModel:
     """Ready to answer: it has judged a made-up binary, so that the first real one does not wait for the compiler."""
     mjd = np.cumsum(np.random.default_rng(0).uniform(0.1, 2, 80))
     flux, error, band = 2 - np.cos(8 * mjd) ** 20, np.full(len(mjd), 0.01), np.full(len(mjd), "r")
-    classify_light_curves([LightCurve("", mjd, band, flux, error, mjd < 0)], model)
+    classify_light_curves([LightCurve("", mjd, band, flux, error, flux > 2 - 1e-9)], model)
     return load_networks(model)
 
 
@@ -90,8 +92,9 @@ def _judged(
 def _waiting(curve: LightCurve, reason: str, version: str) -> MorphologyVerdict:
     usable = np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy)
     jd = curve.mjd[usable] + MJD_ZERO_JD
-    return replace(
-        _identity(curve, version),
+    return MorphologyVerdict(
+        **_identity(curve, version),
+        label="undecided",
         reason=reason,
         n_detections=int(np.count_nonzero(usable & ~curve.is_limit)),
         n_limits=int(np.count_nonzero(usable & curve.is_limit)),
@@ -100,27 +103,17 @@ def _waiting(curve: LightCurve, reason: str, version: str) -> MorphologyVerdict:
     )
 
 
-def _identity(curve: LightCurve, version: str) -> MorphologyVerdict:
-    return MorphologyVerdict(
-        object_id=curve.object_id,
-        label="undecided",
-        model_version=version,
-        survey=curve.survey,
-        ra_deg=curve.ra_deg,
-        dec_deg=curve.dec_deg,
-        time_system=curve.time_system,
-        n_rows_left_out=curve.n_rows_left_out,
-        median_mag=_median_mag(curve),
-    )
+def _identity(curve: LightCurve, version: str) -> dict[str, Any]:
+    told = ("object_id", "survey", "ra_deg", "dec_deg", "time_system", "n_rows_left_out")
+    return {name: getattr(curve, name) for name in told} | {"model_version": version, "median_mag": _median_mag(curve)}
 
 
 def _median_mag(curve: LightCurve) -> float | None:
     """Limits count, at the reference flux: without them a detached binary would be as faint as its eclipses."""
     usable = np.isfinite(curve.flux_njy) & (curve.flux_njy > 0)
-    bands, counts = np.unique(curve.band[usable & ~curve.is_limit], return_counts=True)
-    if not len(bands):
+    if not (counts := Counter(curve.band[usable & ~curve.is_limit].tolist())):
         return None
-    fluxes = np.sort(curve.flux_njy[usable & (curve.band == bands[counts.argmax()])])
+    fluxes = np.sort(curve.flux_njy[usable & (curve.band == max(sorted(counts), key=counts.__getitem__))])
     return round(float(njy_to_mag(fluxes[(len(fluxes) - 1) // 2])), 3)
 
 
@@ -128,8 +121,9 @@ def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabil
     probabilities = within_physics(choice, probabilities, curve.is_cv)
     label, reason = decide(choice, probabilities, model.card.settings)
     series = choice.search.series
-    verdict = replace(
-        _identity(curve, model.card.version),
+    return MorphologyVerdict(
+        **_identity(curve, model.card.version),
+        **_periods(choice, label),
         label=label,
         reason=reason,
         probabilities=dict(zip(CLASSES, probabilities.round(4).tolist(), strict=True)),
@@ -138,17 +132,19 @@ def _verdict(model: MorphologyModel, curve: LightCurve, choice: Choice, probabil
         first_epoch_jd=_jd(series, 0),
         last_epoch_jd=_jd(series, -1),
     )
+
+
+def _periods(choice: Choice, label: str) -> dict[str, Any]:
     if choice.search.period_given:
-        return replace(verdict, period_days=1 / float(choice.candidate["frequency"]))
+        return {"period_days": 1 / float(choice.candidate["frequency"])}
     if label == "not_eclipsing":
-        return replace(verdict, period_days=other_period_days(choice.search))
-    return replace(
-        verdict,
-        period_days=1 / float(choice.candidate["frequency"]),
-        period_probability=round(choice.probability, 4),
-        rival_periods_days=list(choice.rivals),
-        rival_period_probabilities=list(choice.rivals.values()),
-    )
+        return {"period_days": other_period_days(choice.search)}
+    return {
+        "period_days": 1 / float(choice.candidate["frequency"]),
+        "period_probability": round(choice.probability, 4),
+        "rival_periods_days": list(choice.rivals),
+        "rival_period_probabilities": list(choice.rivals.values()),
+    }
 
 
 def _jd(series: Series, index: int) -> float:
