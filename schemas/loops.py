@@ -1,7 +1,7 @@
-"""Compiled loops that keep the rules of floating point, so that NaN can stand for what is unknown."""
+"""How loops are compiled. By default they keep the rules of floating point, so that NaN can mean unknown."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
@@ -14,20 +14,25 @@ from rochelobe.schemas.arrays import Floats
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# numba renews a cached loop when its own file changes, but not when this one does.
-_EDITION = zlib.crc32(Path(__file__).read_bytes())
+
+class Compiler:
+    def __init__(self, shared_files: Iterable[Path] = (), fastmath: bool = False) -> None:
+        """numba renews a cached loop when its own file changes, but must be told of any other that it uses."""
+        self._edition = zlib.crc32(b"".join(path.read_bytes() for path in [Path(__file__), *sorted(shared_files)]))
+        self._options = {"fastmath": fastmath, "error_model": "numpy"}
+
+    def loop(self, function: Callable[P, R]) -> Callable[P, R]:
+        """Compile on first use, cache on disk, and release the GIL."""
+        function.__qualname__ += f"_{self._edition:08x}"  # it names the cache file
+        compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **self._options)(function)
+        return cast(Callable[P, R], compiled)
+
+    def inner(self, function: Callable[P, R]) -> Callable[P, R]:
+        """A part of a loop. It can make no array, and so is spared counting references to any, and compiles quickly."""
+        return cast(Callable[P, R], register_jitable(_nrt=False, **self._options)(function))
 
 
-def loop(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first use, cache on disk, and release the GIL. It may use only its own file and this one."""
-    function.__qualname__ += f"_{_EDITION:08x}"  # it names the cache file
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    return cast(Callable[P, R], compiled)
-
-
-def inner(function: Callable[P, R]) -> Callable[P, R]:
-    """A part of a loop. It can make no array, and so is spared counting references to any, and compiles quickly."""
-    return cast(Callable[P, R], register_jitable(_nrt=False, error_model="numpy")(function))
+loop, inner = Compiler().loop, Compiler().inner
 
 
 @inner

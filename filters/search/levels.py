@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.filters.search.least_squares import solve
 from rochelobe.filters.search.series import Series, relative_flux, usable_rows
 from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints
@@ -92,7 +92,9 @@ def _log(flux: Floats32) -> Floats32:
 
 def _log_scatter(series: Series) -> float:
     log_flux = _log(series.flux)
-    return float(np.log(np.abs(log_flux - np.median(log_flux)) + series.typical_error / 3).mean())
+    ordered, count = np.sort(log_flux), len(series)
+    median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+    return float(np.log(np.abs(log_flux - median) + series.typical_error / 3).sum()) / count
 
 
 def _baseline(series: Series, log_flux: Floats32, least_nights: int, trend_terms: int, step_bar: float) -> Baseline:
@@ -175,7 +177,7 @@ def _fit(
     return n_steps, has_trend
 
 
-@kernel
+@part
 def _fill(rows: Floats32, days: Floats, group: Ints, start: int, only: int) -> None:
     """One row is a step, and several are the Chebyshev polynomials of a trend."""
     for i in range(len(days)):

@@ -83,7 +83,7 @@ def search_periods(
     if left[row] > PERIODIC_SHARE * search.variance:
         return search
     baseline = sighted_baseline(series, fitted_flux(series.days, search.candidates, row))
-    change = np.var(baseline.log_flux - search.baseline.log_flux)
+    change = variance_of(baseline.log_flux - search.baseline.log_flux, np.ones(len(series), np.float32))
     return search_with(baseline) if change > RELEVELLING_SHARE * search.candidates["robust_variance"][row] else search
 
 
@@ -105,10 +105,11 @@ def _describe_given(signal: Signal, flux: Floats32, frequency: float) -> tuple[n
 
 def _described(signal: Signal, flux: Floats32, dips: np.ndarray, max_drift: float = 1.0) -> tuple[np.ndarray, Floats32]:
     """A strong wave is fitted a second time, from a narrow start: it may be a reflection hump with an eclipse in it."""
-    series, wave = signal.series, dips[:1].copy()
+    series = signal.series
     candidates, gains = describe(series, flux, dips, max_drift)
-    if wave["gain"][0] < HUMP_SHARE * signal.total or wave["width"][0] < WAVE_WIDTH:
+    if dips[0]["gain"] < HUMP_SHARE * signal.total or dips[0]["width"] < WAVE_WIDTH:
         return candidates, gains
+    wave = dips[:1].copy()
     for row, times in enumerate((2, 1)):
         turns = times * wave["frequency"][0] * series.days
         trough = -np.dot(signal.values, np.exp(2j * np.pi * turns))

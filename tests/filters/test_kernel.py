@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,4 @@ def test_a_cached_loop_follows_a_change_to_one_that_it_calls_in_another_file(tmp
     for answer in ("1", "22"):
         (tmp_path / "inner.py").write_text(loop.format("", "inner", answer))
         command = [sys.executable, "-c", "from outer import outer; print(outer())"]
-        assert (
-            subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, text=True).strip()
-            == answer
-        )
+        assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == answer
