@@ -38,6 +38,7 @@ CURVE = np.dtype(
         *((name, "f8") for name in ("nights", "groups", "steps", "has_trend", "limit_share", "brightened_share")),
         *((name, "f8") for name in ("spread", "baseline_spread")),
         *((name, "f8") for name in ("skewness", "kurtosis", "trend_variance", "night_correlation", "clipped")),
+        ("gap", "f8"),  # the widest, among middling fluxes: a table of detections alone lacks those of the reference
         ("quantiles", "f8", len(QUANTILES)),  # from the median
     ]
 )
@@ -107,6 +108,7 @@ def _measure_curve(search: Search) -> list[float]:
         *(spread, float(np.ptp(search.baseline.log_flux)) / spread),
         *moments,
         float(series.flux.max() - ordered[-1]) / spread,
+        float(np.diff(ordered[count // 16 : -count // 16]).max()) / spread,
         *[(flux - median) / spread for flux in quantiles],
     ]
 
@@ -260,6 +262,7 @@ def _curve_columns(curves: np.ndarray) -> list[Floats]:
         np.arcsinh(curves["skewness"]),
         np.log(curves["kurtosis"] + 1),
         np.arcsinh(curves["clipped"]),
+        np.log(curves["gap"] + 0.05),
         np.log(curves["trend_variance"] + 0.02),
         np.tanh(curves["night_correlation"]),
     ]

@@ -22,7 +22,7 @@ GIVEN_PERIOD_SHARE = 0.12
 WRONG_PERIOD_SHARE = 0.06
 OTHER_CADENCE_SHARE = 0.12
 QUICKENED_SHARE, QUICK_PERIODS_DAYS = 0.035, (0.04, 0.25)
-SLOWED_SHARE, SLOW_PERIODS_DAYS = 0.05, (20.0, 1000.0)
+SLOWED_SHARE, SLOW_PERIODS_DAYS = 0.06, (20.0, 1000.0)
 GROUP_BALANCE = 0.5  # a class of one survey is drawn in proportion to this power of its size
 # Those that are hard to tell apart are drawn more often. What each then weighs is set by the mix.
 DRAWS = {"over_contact": 3.0, "detached": 2.2, "semi_detached": 2.0, "eclipsing_other": 1.0, "rrc": 1.7, "dsct": 1.5}
@@ -32,7 +32,8 @@ TRUSTED_MORPHOLOGY_DRAWS = 2.0
 LONG_ORBIT_DAYS, LONG_ORBIT_DRAWS = 20.0, 1.5
 # With the chances of being drawn, these give the sky's mix, where contact binaries far outnumber their impostors.
 MIX = {"rrc": 1.3, "dsct": 0.8, "delta_scuti": 0.8}
-SHORT_LOOK_ALIKE_WEIGHT = 0.25  # under a day, many are contact binaries seen from above
+# Under a day, many of these are contact binaries seen from above, or close pairs whose eclipses went unnoticed.
+SHORT_MIX = {"rotational": 0.25, "ellipsoidal": 0.05, "pceb": 0.25}
 MAX_DRIFT_TURNS = 0.25  # between an exact period and the true one, over the span
 # The mean and spread of the growth of the log of the amplitude from i to g.
 CHROMATICITY = {
@@ -87,7 +88,7 @@ def draw_chances(stars: Sequence[LabelledStar]) -> Floats:
 
 
 def mix_weight(label: str, period_days: float | None) -> float:
-    return SHORT_LOOK_ALIKE_WEIGHT if label in LOOK_ALIKES and (period_days or np.inf) < 1 else MIX.get(label, 1.0)
+    return SHORT_MIX[label] if label in SHORT_MIX and (period_days or np.inf) < 1 else MIX.get(label, 1.0)
 
 
 def _draw_views(
@@ -122,7 +123,7 @@ def _retimed(rng: Generator, star: LabelledStar, template: LightCurve) -> tuple[
     if star.label == "detached" and dice > 1 - QUICKENED_SHARE:
         new_period = log_uniform(rng, *QUICK_PERIODS_DAYS)
         return views.on_other_cadence(rng, curve, period_days, some_cadence(rng, template), new_period)
-    if star.label in ("detached", "semi_detached") and dice < OTHER_CADENCE_SHARE + SLOWED_SHARE:
+    if star.label == "detached" and dice < OTHER_CADENCE_SHARE + SLOWED_SHARE:
         new_period = log_uniform(rng, *SLOW_PERIODS_DAYS)
         return views.slowed(rng, curve, period_days, new_period, some_cadence(rng, template)), new_period
     return curve, period_days

@@ -19,7 +19,10 @@ from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 
 BINARY_SHARE = 0.66
 # The kinds that the catalogues lack are drawn as often as the others together.
-BINARY_KINDS = (*MORPHOLOGIES, "detached", "hot_subdwarf_pair", "white_dwarf_pair", "eccentric_pair", "giant_pair")
+BINARY_KINDS = (
+    *(*MORPHOLOGIES, "detached", "eccentric_pair"),
+    *("hot_subdwarf_pair", "hot_subdwarf_pair", "white_dwarf_pair", "eccentric_pair", "giant_pair"),
+)
 MIN_DEPTH_MAG = 0.15
 CONTINUOUS_SHARE = 0.16
 MAX_CONTINUOUS_EPOCHS = 1500

@@ -30,11 +30,11 @@ DRIFT_SHARE = 0.03
 AMPLITUDE_SCATTER = 0.1  # between bands
 STAR_AMPLITUDE_SCATTER = 0.05
 PERIOD_SCATTER = 0.04
-CENSORED_SHARE = 0.42
+CENSORED_SHARE = 0.48
 PLAIN_ALERT_SHARE = 0.55
 PLAIN_ALERT_FLOOR = 0.03
 ERROR_SCALE_RANGE = (0.15, 1.5)  # the surveys that we train on quote larger errors than ZTF's
-LIMITS_LOST_SHARE = 0.25
+LIMITS_LOST_SHARE = 0.3  # as in a table of detections alone
 MISSED_SHARE = (0.3, 0.35)  # of histories, and at most of their detections
 OUTLIER_SHARE = (0.3, 0.05)  # of histories, and at most of their epochs
 OUTLIER_SIZE = 0.25
@@ -167,14 +167,12 @@ def plain_alerts(rng: Generator, curve: LightCurve) -> LightCurve:
 
 
 def messy_alerts(rng: Generator, curve: LightCurve) -> LightCurve:
-    """Alerts as they really come: an imperfect reference, bad subtractions, missed detections and lost limits."""
+    """Alerts as they really come: an imperfect reference, bad subtractions and missed detections."""
     precise = replace(curve, flux_err_njy=curve.flux_err_njy * log_uniform(rng, *ERROR_SCALE_RANGE))
     spoilt = np.where(_sometimes(rng, len(curve), *OUTLIER_SHARE), rng.normal(0, OUTLIER_SIZE, len(curve)), 0)
     alerts = censor(rng, replace(precise, flux_njy=curve.flux_njy * np.exp(spoilt)), rng.uniform(*ZTF_MAG_RANGE))
     if alerts.is_limit.all() or not alerts.is_limit.any():
         return alerts
-    if rng.random() < LIMITS_LOST_SHARE:
-        return alerts.select(~alerts.is_limit)
     # A missed detection is a copy of one of its band's limits.
     source = np.arange(len(alerts))
     missed = _sometimes(rng, len(alerts), *MISSED_SHARE)
@@ -191,7 +189,10 @@ def maybe_censored(rng: Generator, curve: LightCurve) -> LightCurve:
     alerts = plain_alerts(rng, curve) if rng.random() < PLAIN_ALERT_SHARE else messy_alerts(rng, curve)
     if np.count_nonzero(~alerts.is_limit) < MIN_DETECTIONS:
         alerts = messy_alerts(rng, curve)
-    return alerts if np.count_nonzero(~alerts.is_limit) >= MIN_DETECTIONS and len(alerts) >= MIN_EPOCHS else curve
+    detections = np.count_nonzero(~alerts.is_limit)
+    if detections >= MIN_EPOCHS and rng.random() < LIMITS_LOST_SHARE:
+        return alerts.select(~alerts.is_limit)
+    return alerts if detections >= MIN_DETECTIONS and len(alerts) >= MIN_EPOCHS else curve
 
 
 def _sometimes(rng: Generator, count: int, share_of_curves: float, most_epochs: float) -> Bools:
