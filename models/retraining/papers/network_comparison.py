@@ -11,7 +11,7 @@ from rich.progress import Progress
 
 from rochelobe.models.card import SHIPPED_MODELS
 from rochelobe.models.morphology.classify import classify_light_curves
-from rochelobe.models.morphology.model import CLASSIFIER_FILE, load_model
+from rochelobe.models.morphology.model import CLASSIFIER_FILE
 from rochelobe.models.networks import BATCH_SIZE, load_keras, predict
 from rochelobe.models.retraining.morphology.card import Recipe
 from rochelobe.models.retraining.morphology.networks import NETWORKS
@@ -69,7 +69,6 @@ def folded_trial(path: Path) -> Trial:
 
 
 def _figures(folder: Path | None, trials: dict[str, Trial]) -> dict[str, float]:
-    model = load_model(folder)
     classifier = load_keras((folder or SHIPPED_MODELS / "morphology") / CLASSIFIER_FILE)
     figures = {"parameters": float(classifier.count_params())}
     for name, trial in trials.items():
@@ -81,8 +80,6 @@ def _figures(folder: Path | None, trials: dict[str, Trial]) -> dict[str, float]:
         figures[f"{name}, two classes"] = scores["two classes"]
         if "semi_detached" in truth:  # otherwise, as in the paper, they are hidden among the detached
             figures[f"{name}, three classes"] = scores["three classes"]
-    sparse = model.card.scores["all, sparse"]
-    figures |= {f"sparse, {name}": sparse.get(name, np.nan) for name in ("recall", "precision")}
     inputs = [np.ones((TIMED_FOLDS, *tensor.shape[1:]), np.float32) for tensor in classifier.inputs]
     start = time.process_time()
     predict(classifier, inputs)
