@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.signal import lfilter
 
 from rochelobe.filters.gate import searchable_series
 from rochelobe.filters.search.periods import Search, search_periods
@@ -17,7 +18,9 @@ from rochelobe.schemas.arrays import Bools, Floats
 from rochelobe.schemas.light_curve import LightCurve
 
 SIMULATED_SHARE = 0.12
-NOISE_SHARE = 0.025
+NOISE_SHARE = 0.06
+NOISE_KINDS = ("scatter", "scatter", "dropouts", "wandering")
+STEPS_PER_TIMESCALE = 8
 GIVEN_PERIOD_SHARE = 0.12
 WRONG_PERIOD_SHARE = 0.06
 OTHER_CADENCE_SHARE = 0.12
@@ -149,9 +152,20 @@ def _view(
 
 
 def _noise(rng: Generator, template: LightCurve) -> LightCurve:
-    """Broken photometry, as of a saturated or blended star: large, often one-sided errors with no order in time."""
+    """Broken photometry, as of a saturated or blended star: large, often one-sided errors, dropouts or wandering."""
     size, count = log_uniform(rng, 0.01, 0.6), len(template)
-    errors = (rng.normal(size=count), rng.standard_t(3, count), -rng.exponential(size=count), rng.uniform(-2, 2, count))
-    flux = np.exp(size * errors[rng.integers(len(errors))].clip(-10, 10))
-    quoted = np.full(count, size * log_uniform(rng, 0.01, 1))
-    return replace(template, flux_njy=flux, flux_err_njy=quoted, is_limit=np.zeros(count, bool))
+    white, quoted = rng.normal(size=count), np.full(count, size * log_uniform(rng, 0.01, 1))
+    kind = rng.choice(NOISE_KINDS)
+    if kind == "dropouts":
+        size = log_uniform(rng, 0.005, 0.08)
+        is_out = rng.random(count) < log_uniform(rng, 0.005, 0.12)
+        errors = white * size - is_out * rng.uniform(0.2, 1, count) * log_uniform(rng, 0.1, 1.5)
+        quoted[:] = size
+    elif kind == "wandering":
+        days = (template.mjd - template.mjd.min()) / log_uniform(rng, 1, 300) * STEPS_PER_TIMESCALE
+        walk = lfilter([1], [1, -np.exp(-1 / STEPS_PER_TIMESCALE)], rng.normal(size=int(days.max()) + 2))
+        errors = size * (np.interp(days, np.arange(len(walk)), walk) / 2 + white * rng.uniform(0.1, 1))
+    else:
+        scatters = (white, rng.standard_t(3, count), -rng.exponential(size=count), rng.uniform(-2, 2, count))
+        errors = size * scatters[rng.integers(len(scatters))].clip(-10, 10)
+    return replace(template, flux_njy=np.exp(errors), flux_err_njy=quoted, is_limit=np.zeros(count, bool))

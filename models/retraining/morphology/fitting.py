@@ -78,10 +78,13 @@ def fit_committee(
 
 
 def fit_temperature(network: Any, training_set: TrainingSet, loss: Loss) -> float:
-    """The divisor of the logits that makes probabilities truest on stars that the network has not seen."""
+    """The divisor of the logits that makes probabilities truest on stars that the network has not seen.
+
+    It is never under 1, since a few easy stars would make any network surer than it should be.
+    """
     *inputs, targets, weights = training_set
     logits = predict(network, inputs).astype(np.float32)
-    best = minimize_scalar(lambda t: float(np.dot(weights, loss(targets, logits, float(t)))), bounds=(0.7, 4))
+    best = minimize_scalar(lambda t: float(np.dot(weights, loss(targets, logits, float(t)))), bounds=(1, 4))
     return round(float(best.x), 3)
 
 

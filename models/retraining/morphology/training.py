@@ -33,7 +33,7 @@ from rochelobe.models.retraining.morphology.stars import LabelledStar
 from rochelobe.models.retraining.morphology.targets import morphology_targets
 from rochelobe.models.retraining.morphology.training_sets import classifier_set, ranker_set
 from rochelobe.models.retraining.morphology.unfinished import Unfinished
-from rochelobe.models.retraining.morphology.vetting import vetted_period, with_periods
+from rochelobe.models.retraining.morphology.vetting import confirmed, vetted_period, with_periods
 from rochelobe.models.retraining.release import write_card
 from rochelobe.schemas.errors import RochelobeError
 
@@ -80,7 +80,8 @@ def prepare_training(
     stars: Sequence[LabelledStar], recipe: Recipe, work: Unfinished, progress: Progress
 ) -> Preparation:
     periods = work.kept("periods", lambda: [*map(vetted_period, progress.track(stars, description="Checking periods"))])
-    gather = partial(_gather, with_periods(stars, periods), recipe, work, progress)
+    vetted = with_periods(stars, periods)
+    gather = partial(_gather, vetted, recipe, work, progress)
     training_set = gather(False, ranker_set)
     build = partial(build_ranker, training_set[0][:SAMPLE_ROWS][training_set[1][:SAMPLE_ROWS] > 0])
     ranker = fit_committee("ranker", RANKER_FILE, build, training_set, ranker_loss, recipe, work, progress)
@@ -91,7 +92,8 @@ def prepare_training(
         "eclipsing_temperature": fit_temperature(ranker, checks, eclipsing_loss),
     }
     rng = np.random.default_rng(recipe.seed)
-    morphologies, label_scores = work.kept("labels", partial(morphology_targets, rng, stars, progress))
+    folded = list(map(confirmed, stars, vetted))
+    morphologies, label_scores = work.kept("labels", partial(morphology_targets, rng, folded, progress))
     teach = partial(classifier_set, ranker, temperatures, morphologies)
     return Preparation(stars, ranker, temperatures, gather(False, teach), gather(True, teach), label_scores, work)
 
@@ -139,5 +141,5 @@ def _gather(
     with ThreadPoolExecutor(CORES) as pool:
         parts = list(filter(None, progress.track(pool.map(set_of, starts), len(starts), description="Searching")))
     if not parts:
-        raise RochelobeError("no binary has a period, and enough epochs to be searched")
+        raise RochelobeError("too few stars have enough epochs to be searched, or too few binaries a morphology")
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

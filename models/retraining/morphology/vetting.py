@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rochelobe.filters.gate import searchable_series
+from rochelobe.filters.gate import searchable_series, why_not_searchable
 from rochelobe.filters.search.periods import search_periods
 from rochelobe.filters.search.shortlist import SAME_PEAK_TURNS
 from rochelobe.models.retraining.morphology.stars import LabelledStar
@@ -20,13 +20,19 @@ def with_periods(stars: Sequence[LabelledStar], periods: Sequence[tuple[float | 
     ]
 
 
+def confirmed(listed: LabelledStar, vetted: LabelledStar) -> LabelledStar:
+    """Without a period unless the listed one held: the curve's own may be twice the orbit, and fold as twins."""
+    has_held = np.isclose(listed.period_days or np.nan, vetted.period_days or np.nan, rtol=0.01)
+    return vetted if has_held else replace(vetted, period_days=None)
+
+
 def vetted_period(star: LabelledStar) -> tuple[float | None, bool]:
     """A binary's orbit, and whether it is trusted not to be a half or a double."""
-    if not star.is_binary or isinstance(series := searchable_series(star.curve), str):
+    as_listed = replace(star.curve, period_days=star.period_days)
+    if not star.is_binary or why_not_searchable(as_listed) or isinstance(series := searchable_series(star.curve), str):
         return star.period_days, star.period_trusted
     fits = search_periods(series).candidates
-    given_days = star.period_days
-    if given_days and not isinstance(searchable_series(replace(star.curve, period_days=given_days)), str):
+    if given_days := star.period_days:
         given = search_periods(series, given_days).candidates[1:]
         fits, given_days = np.concatenate([fits, given]), 1 / float(given["frequency"][0])
     turns, misfit = fits["frequency"] * series.span_days, len(series) / 2 * np.log(fits["variance"])
