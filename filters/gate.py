@@ -74,8 +74,10 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
         if not period_given and min(abs(orbits - series.span_days / cycle_days / n) for n in (1, 2)) < SKY_TURNS:
             return f"the dips keep step with the {name}, so they may be the sky's; give the period if it is the star's"
     is_clear = candidate["model"][PRIMARY] > CLEAR_ECLIPSE_SIGMAS * np.sqrt(candidate["robust_variance"])
-    if not period_given and is_clear and _eclipses_seen(series, candidate) < MIN_ECLIPSES:
-        return f"fewer than {MIN_ECLIPSES} eclipses were seen, and many periods would fit them"
+    needed = min(MIN_ECLIPSES, int(orbits)) if period_given and is_watched else MIN_ECLIPSES
+    if is_clear and _eclipses_seen(series, candidate) < needed:
+        doubt = "they may be bad epochs" if period_given else "many periods would fit them"
+        return f"fewer than {needed} eclipses were seen, and {doubt}"
     return None
 
 

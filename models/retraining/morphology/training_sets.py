@@ -26,7 +26,7 @@ OTHER_KINDS = (
 PERIOD_WEIGHT, IS_BINARY = BINARY_LOGITS, BINARY_LOGITS + 1
 
 
-def ranker_set(examples: Sequence[Example]) -> list[Floats32]:
+def ranker_set(examples: Sequence[Example]) -> list[np.ndarray]:
     """The ranker's two inputs, at half precision since they are many; its targets; and the weights."""
     targets = np.zeros((len(examples), IS_BINARY + 1 + len(OTHER_KINDS)), np.float32)
     for row, example in zip(targets, examples, strict=True):
@@ -37,7 +37,7 @@ def ranker_set(examples: Sequence[Example]) -> list[Floats32]:
             # An untrusted period may be the half or the double of the orbit.
             orbits_days = np.array([[1]] if truth.period_trusted else [[0.5], [1], [2]]) * truth.period_days
             exact = is_exact(1 / search.candidates["frequency"], orbits_days, search.series.span_days).any(axis=0)
-            row[: len(exact)], row[CANDIDATES] = exact, not exact.any()
+            row[: len(search.candidates)], row[CANDIDATES] = exact, not exact.any()
             row[PERIOD_WEIGHT] = 1 if truth.period_trusted else UNTRUSTED_PERIOD_WEIGHT
             row[PERIOD_WEIGHT] *= SHORT_ORBIT_WEIGHT if truth.period_days < SHORT_ORBIT_DAYS else 1
     inputs = [array.astype(np.float16) for array in candidate_features([example.search for example in examples])]

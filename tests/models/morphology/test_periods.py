@@ -131,6 +131,20 @@ def test_a_wrong_given_period_gives_no_label(factor):
     assert {verdict.label for verdict in classify_light_curves(curves)} == {"undecided"}
 
 
+@pytest.mark.parametrize("n_bad", [1, 2])
+def test_bad_epochs_at_a_given_period_are_no_eclipses(n_bad):
+    rng, curves = np.random.default_rng(n_bad), []
+    for seed in range(40):
+        curves.append(replace(observed(np.ones_like, 1, epochs=100, seed=seed), period_days=rng.uniform(0.3, 10)))
+        curves[-1].flux_njy[rng.integers(100, size=n_bad)] *= rng.uniform(0.4, 0.85, n_bad)
+    assert not {verdict.label for verdict in classify_light_curves(curves)} & set(MORPHOLOGIES)
+
+
+def test_a_given_period_needs_only_the_eclipses_that_a_short_run_without_gaps_can_hold():
+    [verdict] = classify_light_curves([replace(watched(ALGOL, 2.113, 3.0), period_days=2.113)])
+    assert verdict.label in MORPHOLOGIES
+
+
 @pytest.mark.parametrize("cycle_days", [29.5306, 365.2422])
 def test_the_moon_and_the_seasons_are_no_binaries(cycle_days):
     curve = observed(eclipses(0.12, 0, 0.04), cycle_days, epochs=400, span_days=3300)
