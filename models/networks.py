@@ -11,6 +11,7 @@ import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from operator import itemgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -47,7 +48,8 @@ class Export:
         # The first announces its XNNPACK kernels, which are five times as fast as the plain ones. No option stops that.
         with contextlib.nullcontext() if next(_exports_made) else _without_standard_error():
             self._interpreter.allocate_tensors()
-        self._inputs = [detail["index"] for detail in self._interpreter.get_input_details()]
+        # The converter may list the inputs in another order, but it numbers their names.
+        self._inputs = [one["index"] for one in sorted(self._interpreter.get_input_details(), key=itemgetter("name"))]
         self._output = self._interpreter.get_output_details()[0]["index"]
         self._lock = threading.Lock()
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel, part
+from rochelobe.filters.search.kernel import kernel
 from rochelobe.filters.search.least_squares import solve
 from rochelobe.filters.search.series import Series, relative_flux, usable_rows
 from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints
 from rochelobe.schemas.light_curve import LightCurve
 
 MAX_CHANGES = 4
-STEP_CHI_SQUARED, BLIND_STEP_CHI_SQUARED = 13.0, 7.0  # a false step before the search is dropped after it
+STEP_CHI_SQUARED = 13.0
 TREND_CHI_SQUARED = (8.0, 2.5)  # and so much more for each term
 ONE_GROUP_MARGIN = 1.2  # by which a step in one group must beat a step in all
 LAGS = 4
@@ -20,7 +20,7 @@ DOUBT_NIGHTS = 12.0  # with so few, the noise is so poorly known that the bars a
 FAINTEST = 0.05  # of the level
 # Until the orbit is known, a level must last longer than an eclipse can, and a trend be slower than any orbit.
 BLIND_NIGHTS, BLIND_SHARE_OF_NIGHTS, BLIND_TREND_TERMS = 5, 0.06, 3
-BLIND_GAIN = (0.02, 1.0)  # in the log of the scatter, and so much more over the number of nights
+BLIND_GAIN = (0.02, 2.5)  # in the log of the scatter, and so much more over the number of nights
 SIGHTED_NIGHTS, MAX_TREND_TERMS, NIGHTS_PER_TREND_TERM = 4, 8, 20
 MIN_SOURCE_EPOCHS, MIN_SOURCE_SHARE = 8, 0.15
 MIN_SOURCE_OFFSET = 0.05
@@ -40,22 +40,26 @@ class Baseline(NamedTuple):
         return not self.n_steps and not self.has_trend
 
 
+def flat_baseline(series: Series) -> Baseline:
+    return Baseline(np.zeros(len(series), f4), 0, False)
+
+
 def blind_baseline(series: Series) -> Baseline:
     """Before the orbit is known. Flat unless it tightens the bulk of the epochs, which eating eclipses does not."""
     log_flux = _log(series.flux)
     nights = max(BLIND_NIGHTS, int(BLIND_SHARE_OF_NIGHTS * series.n_nights))
-    baseline = _baseline(series, log_flux, nights, BLIND_TREND_TERMS, BLIND_STEP_CHI_SQUARED)
+    baseline = _baseline(series, log_flux, nights, BLIND_TREND_TERMS)
     if baseline.is_flat:
         return baseline
     gained = _log_scatter(series) - _log_scatter(levelled(series, baseline))
     is_clear = gained > BLIND_GAIN[0] + BLIND_GAIN[1] / series.n_nights
-    return baseline if is_clear else Baseline(np.zeros(len(series), f4), 0, False)
+    return baseline if is_clear else flat_baseline(series)
 
 
 def sighted_baseline(series: Series, model: Floats32) -> Baseline:
     """Far more exact: from what a periodic `model` of the flux leaves."""
     terms = min(max(series.n_nights // NIGHTS_PER_TREND_TERM, BLIND_TREND_TERMS), MAX_TREND_TERMS)
-    return _baseline(series, _log(series.flux) - _log(model), SIGHTED_NIGHTS, terms, STEP_CHI_SQUARED)
+    return _baseline(series, _log(series.flux) - _log(model), SIGHTED_NIGHTS, terms)
 
 
 def levelled(series: Series, baseline: Baseline) -> Series:
@@ -92,14 +96,12 @@ def _log(flux: Floats32) -> Floats32:
 
 def _log_scatter(series: Series) -> float:
     log_flux = _log(series.flux)
-    ordered, count = np.sort(log_flux), len(series)
-    median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-    return float(np.log(np.abs(log_flux - median) + series.typical_error / 3).sum()) / count
+    return float(np.log(np.abs(log_flux - np.median(log_flux)) + series.typical_error / 3).mean())
 
 
-def _baseline(series: Series, log_flux: Floats32, least_nights: int, trend_terms: int, step_bar: float) -> Baseline:
+def _baseline(series: Series, log_flux: Floats32, least_nights: int, trend_terms: int) -> Baseline:
     fitted, floor = np.zeros(len(series), f4), series.typical_error / 3
-    found = _fit(series.days, log_flux, series.weight, series.group, floor, least_nights, trend_terms, step_bar, fitted)
+    found = _fit(series.days, log_flux, series.weight, series.group, floor, least_nights, trend_terms, fitted)
     return Baseline(fitted, *found)
 
 
@@ -124,7 +126,6 @@ def _fit(
     floor: float,
     least_nights: int,
     trend_terms: int,
-    step_bar: float,
     baseline: Floats32,
 ) -> tuple[int, bool]:
     """Add the best step, or the trend, while one is significant. Eclipses weigh little: the loss is Huber's."""
@@ -158,7 +159,7 @@ def _fit(
             for i in range(count):
                 trial[i] = residual[i]
             after = _regress(design[: rows + terms], values, weight, group, n_groups, knee, trial, trust, shift)
-            bar = step_bar if terms == 1 else TREND_CHI_SQUARED[0] + TREND_CHI_SQUARED[1] * terms
+            bar = STEP_CHI_SQUARED if terms == 1 else TREND_CHI_SQUARED[0] + TREND_CHI_SQUARED[1] * terms
             margin = (
                 (before - after) * _chi_squared_per_loss(trial, weight, knee) / bar - 1 - DOUBT_NIGHTS / (night[-1] + 1)
             )
@@ -177,7 +178,7 @@ def _fit(
     return n_steps, has_trend
 
 
-@part
+@kernel
 def _fill(rows: Floats32, days: Floats, group: Ints, start: int, only: int) -> None:
     """One row is a step, and several are the Chebyshev polynomials of a trend."""
     for i in range(len(days)):

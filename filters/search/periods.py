@@ -9,7 +9,7 @@ import numpy as np
 
 from rochelobe.filters.search.candidates import describe, fitted_flux
 from rochelobe.filters.search.least_squares import variance_of
-from rochelobe.filters.search.levels import Baseline, blind_baseline, levelled, sighted_baseline
+from rochelobe.filters.search.levels import Baseline, blind_baseline, flat_baseline, levelled, sighted_baseline
 from rochelobe.filters.search.proposals import WAVE_WIDTH, Signal, propose, signal_of
 from rochelobe.filters.search.series import Series
 from rochelobe.filters.search.shortlist import shortlist
@@ -19,6 +19,7 @@ PERIOD_RANGE_DAYS = (0.04, 1000.0)
 BRIGHT_OUTLIER_SHARE = 0.02
 RELEVELLING_SHARE = 0.1  # of the residual variance: a smaller change of the baseline is not worth new fits
 PERIODIC_SHARE = 0.75  # a fit that leaves more of the variance says nothing of the baseline
+FEW_NIGHTS, POOR_FIT_SHARE, STEP_LOG_LIKELIHOOD = 100, 0.15, 3.0
 GIVEN_PERIOD_TOLERANCE = 0.002
 GIVEN_PERIOD_STEP_TURNS = 0.02
 GIVEN_PERIOD_MAX_STEPS = 400  # to each side, unless the steps would then be coarser than the next
@@ -58,13 +59,12 @@ def search_periods(
 ) -> Search:
     """The series must have passed the gate. A given orbital period is refined, and no other is tried.
 
-    The baseline is found twice: roughly before the search, and then from what the best candidate leaves.
+    The baseline is found twice: roughly before the search, and then from what the best candidate leaves. Among few
+    epochs, eclipses can pass for a step, which then hides the orbit: so a poor fit is also tried without it.
     """
-    dips: np.ndarray | None = None
     searched_days = period_range_days or PERIOD_RANGE_DAYS
 
-    def search_with(baseline: Baseline) -> Search:
-        nonlocal dips
+    def search_with(baseline: Baseline, dips: np.ndarray | None = None) -> tuple[Search, np.ndarray | None]:
         level = levelled(series, baseline)
         brightest = -2 - int(BRIGHT_OUTLIER_SHARE * len(level))
         flux = np.minimum(level.flux, np.partition(level.flux, brightest)[brightest])
@@ -75,16 +75,21 @@ def search_periods(
             if dips is None:
                 dips = shortlist(signal, flux, propose(signal, flux, searched_days), searched_days)
             described = _described(signal, flux, dips)
-        return Search(level, flux, *described, baseline, period_days is not None, time_stretch, period_range_days)
+        return Search(level, flux, *described, baseline, period_days is not None, time_stretch, period_range_days), dips
 
-    search = search_with(blind_baseline(series))
-    left = search.variances_left
-    row = int(left.argmin())
-    if left[row] > PERIODIC_SHARE * search.variance:
+    search, dips = search_with(blind_baseline(series))
+    left = search.variances_left.min()
+    if search.baseline.n_steps and series.n_nights < FEW_NIGHTS and left > POOR_FIT_SHARE * search.variance:
+        flat, flat_dips = search_with(flat_baseline(series))
+        if len(series) / 2 * np.log(flat.variances_left.min() / left) < STEP_LOG_LIKELIHOOD * search.baseline.n_steps:
+            search, dips = flat, flat_dips
+    row = int(search.variances_left.argmin())
+    if search.variances_left[row] > PERIODIC_SHARE * search.variance:
         return search
     baseline = sighted_baseline(series, fitted_flux(series.days, search.candidates, row))
     change = variance_of(baseline.log_flux - search.baseline.log_flux, np.ones(len(series), np.float32))
-    return search_with(baseline) if change > RELEVELLING_SHARE * search.candidates["robust_variance"][row] else search
+    is_worth_it = change > RELEVELLING_SHARE * search.candidates["robust_variance"][row]
+    return search_with(baseline, dips)[0] if is_worth_it else search
 
 
 def _describe_given(signal: Signal, flux: Floats32, frequency: float) -> tuple[np.ndarray, Floats32]:

@@ -14,16 +14,18 @@ EARLY_DETECTIONS = 30  # with fewer, a pulsating star at an alias too often pass
 # Log-likelihoods that noise does not gain: at the best of all trial periods, and at a given one.
 PERIODIC_LOG_LIKELIHOOD, GIVEN_LOG_LIKELIHOOD = 30.0, 14.0
 FITTED_TO_FEW = 200.0  # more, over the number of epochs: nine parameters can follow a few of them anywhere
-TAG_LOG_LIKELIHOOD = 12.0  # noise seldom gains it, and the networks must be convinced as well
-BASELINE_LOG_LIKELIHOOD = 4.0  # more, where a step or a trend was fitted to the same noise
+TAG_LOG_LIKELIHOOD = 20.0  # noise seldom gains it, and the networks must be convinced as well
+BASELINE_LOG_LIKELIHOOD = 7.0  # more, where a step or a trend was fitted to the same noise
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
 LONE_SIGMAS, LONE_DEPTH_RATIO, NARROW_WIDTH = 10.0, 5.0, 0.09
 FEW_ECLIPSES, FEW_ECLIPSES_BAR = 6, 0.75
+MIN_STRAY_DIPS, STRAY_SHARE, STRAYS_BAR = 3, 0.4, 0.9
+EVEN_SHARE, EVEN_SIZE, EVEN_ODDS = 0.25, 0.7, 10.0
 WAVE_MARGIN = 1.1  # a smooth wave that leaves no more than this times the eclipses' variance fits as well
 
 
 def within_physics(choice: Choice, probabilities: Floats, is_cv: bool) -> Floats:
-    """The network's probabilities, without the morphologies that this star cannot have."""
+    """The network's probabilities, corrected where physics knows better."""
     detached, semi_detached, over_contact, not_eclipsing = probabilities
     if is_cv:
         # A CV's donor fills its Roche lobe, and a double wave is its hot spot and tides, not two eclipses.
@@ -34,6 +36,10 @@ def within_physics(choice: Choice, probabilities: Floats, is_cv: bool) -> Floats
         # Stars in one envelope hide each other slowly, twice an orbit. This is a small star behind a distorted one.
         growth = 1 + over_contact / (detached + semi_detached + 1e-30)
         return np.array([growth * detached, growth * semi_detached, 0, not_eclipsing])
+    if detached > semi_detached + over_contact and _rises_as_it_dips(choice.search):
+        # A detached pair rests at its brightest. Training seldom shows the crests and troughs of a wave alone.
+        weighed = probabilities * [1, 1, 1, EVEN_ODDS]
+        return np.asarray(weighed / weighed.sum())
     return probabilities
 
 
@@ -65,6 +71,22 @@ def other_period_days(search: Search) -> float | None:
     return float(1 / candidate["frequency"]) if is_clear else None
 
 
+def has_strays(candidate: np.void, epochs_in_eclipse: float) -> bool:
+    """Whether many faint epochs lie outside the fitted eclipses, more than the bright ones would have it."""
+    strays = candidate["stray_dips"] - candidate["stray_flares"]
+    return bool(strays >= max(MIN_STRAY_DIPS, STRAY_SHARE * epochs_in_eclipse))
+
+
+def _rises_as_it_dips(search: Search) -> bool:
+    """Whether the star mostly matches its reference, and alerts about as often and as far above it as below."""
+    series = search.series
+    if series.n_limits < series.n_detections:
+        return False
+    change = series.flux[~series.is_limit] - np.median(series.flux[series.is_limit])
+    rises, dips = change[change > 0], -change[change < 0]
+    return bool(min(len(rises), len(dips)) > EVEN_SHARE * len(change) and rises.mean() > EVEN_SIZE * dips.mean())
+
+
 def _smoothest(search: Search) -> int:
     """The candidate that would be the period if the star were pulsating or spotted."""
     return 2 * int(search.candidates["harmonic_variance"][::2].argmin())
@@ -79,7 +101,9 @@ def _why_period_is_doubtful(choice: Choice, bar: float) -> str | None:
         return f"the dips repeat in over {longest:g} days, the longest orbit that was searched: widen the range"
     # Bad epochs at random can be lined up like a few eclipses, and the ranker supposes that the star is a binary.
     has_few = 0 < candidate["eclipses_seen"] <= FEW_ECLIPSES
-    if choice.family_probability >= (max(bar, FEW_ECLIPSES_BAR) if has_few else bar):
+    # An eccentric orbit that is missing from the candidates leaves some of its eclipses outside each of their folds.
+    is_partial = has_strays(candidate, candidate["in_primary"] + candidate["in_secondary"])
+    if choice.family_probability >= max(bar, FEW_ECLIPSES_BAR * has_few, STRAYS_BAR * is_partial):
         return None
     if search.period_range_days:
         return (

@@ -8,6 +8,7 @@ from rochelobe.filters.search.levels import with_hidden_sources
 from rochelobe.filters.search.periods import Search
 from rochelobe.filters.search.quiescence import outburst_epochs
 from rochelobe.filters.search.shortlist import SAME_PEAK_TURNS
+from rochelobe.models.morphology.decision import has_strays
 from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from rochelobe.schemas.verdicts import MorphologyVerdict
@@ -15,7 +16,6 @@ from rochelobe.schemas.verdicts import MorphologyVerdict
 CV_PERIOD_RANGE_DAYS = (0.01, 0.7)
 UNEXPLAINED_SHARE = 0.5  # of the variance
 MAX_DOUBT_OF_SPLIT = 0.03  # splitting a wandering star's epochs by brightness can leave what looks like dips
-MIN_STRAY_DIPS, STRAY_SHARE = 3, 0.4  # faint epochs outside the eclipses, against those in the primary
 SURE_PERIOD = 0.8
 MIN_OUTBURST_EPOCHS = 3
 SHORTEST_TWINS_DAYS = 0.2  # two like stars do not fit into a shorter orbit
@@ -32,8 +32,7 @@ def second_reading(curve: LightCurve, search: Search | str, plain: MorphologyVer
             return replace(curve, period_range_days=(shortest, longest))
     elif search.period_given:
         fit = search.candidates[1]
-        strays = fit["stray_dips"] - fit["stray_flares"]
-        if plain.label not in MORPHOLOGIES or strays >= max(MIN_STRAY_DIPS, STRAY_SHARE * fit["in_primary"]):
+        if plain.label not in MORPHOLOGIES or has_strays(fit, fit["in_primary"]):
             return replace(curve, period_days=None)
     elif plain.label not in MORPHOLOGIES and search.variances_left.min() > UNEXPLAINED_SHARE * search.variance:
         # Alerts name their sources, and their detections fall into two heaps anyway: above the reference and below.

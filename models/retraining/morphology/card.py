@@ -31,7 +31,7 @@ LIMITS = [
     "Morphologies of catalogued binaries were model-labelled from the trusted ones and from simulation.",
     "Probabilities are calibrated for the mix listed with the data. Where binaries are rarer, they overstate.",
     "Spotted and ellipsoidal stars can be tagged as over-contact, and a transiting planet as detached.",
-    "A few bad epochs that happen to line up can be tagged as eclipses.",
+    "Three or more bad epochs that happen to line up can be tagged as eclipses.",
     "Scores are on the held-out stars that pass the gate's first part. These also set the calibration.",
 ]
 

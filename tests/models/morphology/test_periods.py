@@ -17,6 +17,7 @@ from tests.support.light_curves import (
     DETACHED,
     ECCENTRIC,
     REFLECTING,
+    as_alerts,
     coloured,
     dimmed,
     drift_turns,
@@ -96,7 +97,7 @@ def test_a_blue_amplitude_speaks_for_pulsation_only_in_named_bands():
     grey, blue = wave, coloured(wave, 0.5)
     unnamed = replace(blue, band=np.char.add("camera ", blue.band))
     grey, blue, unnamed = (v.probabilities["not_eclipsing"] for v in classify_light_curves([grey, blue, unnamed]))
-    assert blue > max(0.8, unnamed, grey + 0.3)
+    assert 1 - blue < min(0.2, 1 - unnamed, (1 - grey) / 10)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +130,16 @@ def test_levelling_a_wandering_star_makes_no_eclipses():
 def test_a_wrong_given_period_gives_no_label(factor):
     curves = [replace(observed(DETACHED, 3.217, seed=seed), period_days=3.217 * factor) for seed in range(6)]
     assert {verdict.label for verdict in classify_light_curves(curves)} == {"undecided"}
+
+
+def test_the_crests_and_troughs_of_a_wave_that_seldom_alerts_are_no_detached_binary():
+    curves = []
+    for seed in range(20):
+        wave = observed(
+            lambda phase: 1 + 0.04 * np.sin(2 * np.pi * phase), 9 + seed, epochs=250, noise=0.015, seed=seed
+        )
+        curves.append(as_alerts(wave, 1.0, 0.045))
+    assert "detached" not in {verdict.label for verdict in classify_light_curves(curves)}
 
 
 @pytest.mark.parametrize("n_bad", [1, 2])

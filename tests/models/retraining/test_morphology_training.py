@@ -13,7 +13,7 @@ from rochelobe.models.card import SHIPPED_MODELS, read_card
 from rochelobe.models.morphology.classify import classify_light_curves, load_model
 from rochelobe.models.morphology.features import FOLD_BINS
 from rochelobe.models.morphology.model import CLASSIFIER_FILE, RANKER_FILE
-from rochelobe.models.networks import load_keras, save_network
+from rochelobe.models.networks import Export, export_path, load_keras, predict, save_network
 from rochelobe.models.retraining.morphology import scores, training
 from rochelobe.models.retraining.morphology.networks import NETWORKS, build_classifier
 from rochelobe.models.retraining.morphology.stars import is_held_out, read_stars
@@ -147,6 +147,15 @@ def test_every_network_takes_the_same_inputs(name):
     network = build_classifier(name, summary)
     assert [tensor.shape[1:] for tensor in network.inputs] == [(FOLD_BINS, 2), (7,)]
     assert (network.name, network.output.shape) == (name, (None, 3))
+
+
+@pytest.mark.parametrize("name", ["model1", "model6"])
+def test_the_export_of_a_papers_network_answers_as_keras_does(name, tmp_path):
+    rng = np.random.default_rng(0)
+    inputs = [rng.random((3, FOLD_BINS, 2), np.float32), rng.random((3, 7), np.float32)]
+    save_network(network := build_classifier(name, inputs[1]), tmp_path / CLASSIFIER_FILE)
+    exported = Export(export_path(tmp_path / CLASSIFIER_FILE))
+    np.testing.assert_allclose(predict(exported, inputs), predict(network, inputs), atol=1e-3)
 
 
 def stars_of(tables, tmp_path, text):
