@@ -30,16 +30,16 @@ def within_physics(choice: Choice, probabilities: Floats, is_cv: bool) -> Floats
     if is_cv:
         # A CV's donor fills its Roche lobe, and a double wave is its hot spot and tides, not two eclipses.
         return np.array([0, detached + semi_detached, 0, over_contact + not_eclipsing])
+    if detached > semi_detached + over_contact and _rises_as_it_dips(choice.search):
+        # A detached pair rests at its brightest. Training seldom shows the crests and troughs of a wave alone.
+        weighed = probabilities * [1, 1, 1, EVEN_ODDS]
+        return np.asarray(weighed / weighed.sum())
     model, errors = choice.candidate["model"], choice.candidate["errors"]
     is_lone = model[PRIMARY] > max(LONE_SIGMAS * errors[PRIMARY], LONE_DEPTH_RATIO * model[SECONDARY], model[WAVE])
     if is_lone and np.exp(model[LOG_WIDTH]) < NARROW_WIDTH:
         # Stars in one envelope hide each other slowly, twice an orbit. This is a small star behind a distorted one.
         growth = 1 + over_contact / (detached + semi_detached + 1e-30)
         return np.array([growth * detached, growth * semi_detached, 0, not_eclipsing])
-    if detached > semi_detached + over_contact and _rises_as_it_dips(choice.search):
-        # A detached pair rests at its brightest. Training seldom shows the crests and troughs of a wave alone.
-        weighed = probabilities * [1, 1, 1, EVEN_ODDS]
-        return np.asarray(weighed / weighed.sum())
     return probabilities
 
 
