@@ -4,6 +4,7 @@ import numpy as np
 
 from rochelobe.filters.search.eclipse_fit import PRIMARY
 from rochelobe.filters.search.series import Series, prepare
+from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
 
@@ -74,7 +75,8 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
         if not period_given and min(abs(orbits - series.span_days / cycle_days / n) for n in (1, 2)) < SKY_TURNS:
             return f"the dips keep step with the {name}, so they may be the sky's; give the period if it is the star's"
     is_clear = candidate["model"][PRIMARY] > CLEAR_ECLIPSE_SIGMAS * np.sqrt(candidate["robust_variance"])
-    needed = min(MIN_ECLIPSES, int(orbits)) if period_given and is_watched else MIN_ECLIPSES
+    is_traced = period_given and is_watched and len(_faint_days(series, candidate)) >= MIN_ECLIPSES
+    needed = min(MIN_ECLIPSES, int(orbits)) if is_traced else MIN_ECLIPSES
     if is_clear and _eclipses_seen(series, candidate) < needed:
         doubt = "they may be bad epochs" if period_given else "many periods would fit them"
         return f"fewer than {needed} eclipses were seen, and {doubt}"
@@ -83,10 +85,13 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
 
 def _eclipses_seen(series: Series, candidate: np.void) -> float:
     """Noise on the flank of a fitted eclipse can pass for one, so each must also have a plainly faint epoch."""
-    primary, _, maximum = candidate["extremes"]
-    faint_days = series.days[1 + series.flux < maximum - PLAIN_SHARE_OF_DEPTH * (maximum - primary)]
-    apart = np.count_nonzero(np.diff(faint_days) * candidate["frequency"] > MIN_TURNS_APART)
+    apart = np.count_nonzero(np.diff(_faint_days(series, candidate)) * candidate["frequency"] > MIN_TURNS_APART)
     return float(min(candidate["eclipses_seen"], 1 + apart))
+
+
+def _faint_days(series: Series, candidate: np.void) -> Floats:
+    primary, _, maximum = candidate["extremes"]
+    return np.asarray(series.days[1 + series.flux < maximum - PLAIN_SHARE_OF_DEPTH * (maximum - primary)])
 
 
 def _watched_days(series: Series) -> float:

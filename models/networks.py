@@ -64,12 +64,12 @@ class Export:
 @contextlib.contextmanager
 def _without_standard_error() -> Iterator[None]:
     """For every thread, so a program loads a network before it starts others that log."""
-    with os.fdopen(os.dup(2), "wb") as kept, Path(os.devnull).open("wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(kept.fileno(), 2)
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a daemon may have closed it
+            kept = stack.enter_context(os.fdopen(os.dup(2), "wb"))
+            stack.callback(os.dup2, kept.fileno(), 2)
+            os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
+        yield
 
 
 def predict(network: Any, inputs: Sequence[Floats32]) -> Floats:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rochelobe.broker.cli.options import print_card
-from rochelobe.broker.cli.retraining import (
+from rochelobe.broker.cli.retrain_options import (
     Credit,
     Passes,
     Seed,

@@ -51,6 +51,8 @@ class Worker:
         self.health = Health()
         self._patiently = patience(self.stop, self.health.beat)
         self._schema_by_id = schema_source(config.rubin_schemas)
+        if config.streams:  # before any other thread, whose log it could cut short
+            load_networks(config.models.morphology)
         self._publisher = Publisher(config)
         self._checked_at_s = 0.0
         with ExitStack() as stack:
@@ -61,8 +63,6 @@ class Worker:
                 self.store.check_durability()
             self._judge = Judge(config, self.store)
             self._pairing = Pairing(config, self.store, self._judge)
-            if config.streams:  # before any other thread, whose log it could cut short
-                load_networks(config.models.morphology)
             create_topics(config)
             if config.monitoring.port:
                 stack.enter_context(serving(self.health, config.monitoring.host, config.monitoring.port))

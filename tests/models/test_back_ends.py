@@ -48,3 +48,10 @@ def test_a_cpu_gives_a_verdict_without_tensorflow():
     )
     no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     assert subprocess.check_output([sys.executable, "-c", script], text=True, env=no_gpu) == "over_contact set()\n"
+
+
+def test_a_network_loads_where_standard_error_is_closed():
+    code = (
+        "import os; from rochelobe.models.morphology.model import load_model; os.close(2); print(load_model().device)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == load_model().device

@@ -145,8 +145,9 @@ def test_the_crests_and_troughs_of_a_wave_that_seldom_alerts_are_no_detached_bin
 @pytest.mark.parametrize("n_bad", [1, 2])
 def test_bad_epochs_at_a_given_period_are_no_eclipses(n_bad):
     rng, curves = np.random.default_rng(n_bad), []
-    for seed in range(40):
-        curves.append(replace(observed(np.ones_like, 1, epochs=100, seed=seed), period_days=rng.uniform(0.3, 10)))
+    for seed in range(80):
+        curve = observed(np.ones_like, 1, epochs=100, seed=seed) if seed % 2 else watched(np.ones_like, 1, 3.0, seed)
+        curves.append(replace(curve, period_days=rng.uniform(1.05, 2.9)))
         curves[-1].flux_njy[rng.integers(100, size=n_bad)] *= rng.uniform(0.4, 0.85, n_bad)
     assert not {verdict.label for verdict in classify_light_curves(curves)} & set(MORPHOLOGIES)
 
