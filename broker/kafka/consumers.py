@@ -1,6 +1,5 @@
 """Batches from several clusters, live streams first, with offsets that move only when told to."""
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,7 +23,6 @@ _TURN_MESSAGES = 25  # from one source before the next has its turn; they are de
 _IDLE_SLEEP_S = 0.01
 _IDLE_RETURN_S = 0.2
 _CHECK_TIMEOUT_S = 5
-_CLOSE_TIMEOUT_S = 20
 _DEFAULTS = {
     "auto.offset.reset": "earliest",  # or the start of each night's new topic would be missed
     "topic.metadata.refresh.interval.ms": 30_000,
@@ -85,11 +83,9 @@ class Reader:
         self._consumer.subscribe(source.topics, on_assign=self._on_assign, on_revoke=self._forget)
 
     def close(self) -> None:
-        """librdkafka can wait for ever here when two members fence each other. What is not committed is read again."""
-        (closer := threading.Thread(target=self._consumer.close, daemon=True)).start()
-        closer.join(_CLOSE_TIMEOUT_S)
-        if closer.is_alive():
-            log.warning("the stream's consumer did not close in time", stream=self.source.name)
+        # An assignment that first reaches our callback during the close can deadlock the client, and Python with it.
+        self._consumer.consume(_TURN_MESSAGES, timeout=0)
+        self._consumer.close()
 
     def check(self) -> str | None:
         """What keeps the stream from being read, if anything. Safe on another thread."""
