@@ -49,7 +49,9 @@ def test_a_model_of_several_classes_is_refused(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
 def test_it_leaves_no_thread_to_hang_a_fork_and_imports_little():
     script = f"""
-import os, pathlib, sys, numpy
+import os
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the commands do; its own threads survive a fork
+import pathlib, sys, numpy
 from rochelobe.models.cv.boosters import Booster
 os.environ["OMP_NUM_THREADS"], before = "4", len(os.listdir("/proc/self/task"))
 booster = Booster(pathlib.Path({str(PATH)!r}))
