@@ -23,6 +23,7 @@ _TURN_MESSAGES = 25  # from one source before the next has its turn; they are de
 _IDLE_SLEEP_S = 0.01
 _IDLE_RETURN_S = 0.2
 _CHECK_TIMEOUT_S = 5
+_GROUP_ENDS_S = 1
 _DEFAULTS = {
     "auto.offset.reset": "earliest",  # or the start of each night's new topic would be missed
     "topic.metadata.refresh.interval.ms": 30_000,
@@ -79,12 +80,13 @@ class Reader:
         self._positions: dict[Place, Position] = {}  # of the partitions that have been checked since they were assigned
         self._in_doubt: set[Place] = set()
         self._denials: dict[str | None, str] = {}
+        self._is_closing = False
         self._consumer = connect(Consumer, _DEFAULTS | source.kafka | _COMMITTING)
         self._consumer.subscribe(source.topics, on_assign=self._on_assign, on_revoke=self._forget)
 
     def close(self) -> None:
-        # An assignment that first reaches our callback during the close can deadlock the client, and Python with it.
-        self._consumer.consume(_TURN_MESSAGES, timeout=0)
+        self._consumer.consume(_TURN_MESSAGES, timeout=0)  # takes an assignment that is waiting
+        self._is_closing = True
         self._consumer.close()
 
     def check(self) -> str | None:
@@ -216,6 +218,10 @@ class Reader:
         log.warning("Kafka reports a problem", stream=self.source.name, cause=error.str())
 
     def _on_assign(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+        if self._is_closing:
+            # librdkafka ends the group without waiting for this callback, after which the client asks the group for
+            # its protocol. Asked at the very moment of the end, it never answers; asked later, it refuses at once.
+            time.sleep(_GROUP_ENDS_S)
         self._denials.clear()
         self._forget(consumer, partitions)
 
