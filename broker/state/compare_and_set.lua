@@ -12,7 +12,7 @@ for number, key in ipairs(KEYS) do
   if (old == '' and '' or redis.sha1hex(old)) ~= ARGV[at] then
     refused[#refused + 1] = number
   else
-    if seconds == '0' and not is_permanent then
+    if seconds == '0' and ttl >= 0 then -- not for a new key: as a first write it would open a full Redis to the rest
       redis.call('PERSIST', key)
     end
     redis.call('HSET', key, unpack(ARGV, at + 3, last))

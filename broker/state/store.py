@@ -92,8 +92,8 @@ class Store:
             for key, change in propose(entries).items():
                 old = latest[key].fields.get(guard, b"")
                 expected = old and hashlib.sha1(old, usedforsecurity=False).hexdigest().encode()
-                # Only a history's growth need wait for room.
-                is_urgent = HISTORY in latest[key].fields and (guard != HISTORY or len(change[HISTORY]) <= len(old))
+                # Only a new object and a history's growth need wait for room.
+                is_urgent = bool(latest[key].fields) and (guard != HISTORY or len(change[HISTORY]) <= len(old))
                 entry = latest[key] = latest[key].changed(change)
                 lifetime_s = entry.lifetime_s(self._expiry_days)
                 writes[is_urgent].append((key, (expected, lifetime_s, 2 * len(change), *chain(*change.items()))))

@@ -10,6 +10,7 @@ from rochelobe.broker.config import Config
 from rochelobe.broker.local_services import local_redis
 from rochelobe.broker.outage import OutageError
 from rochelobe.broker.state.census import take_census
+from rochelobe.broker.state.decisions import Decision
 from rochelobe.broker.state.durability import durability_fault, share_used
 from rochelobe.broker.state.entries import DECISION, HISTORY, Key
 from rochelobe.broker.state.sky_index import SkyIndex
@@ -131,6 +132,24 @@ def test_a_full_redis_takes_the_writes_that_shrink_it_and_says_that_it_is_full(i
                 Judge(site.config, worker.store).merge({Key("star", "ZTF", "new"): [history(range(1))]})
             site.feed(worker, [ztf_message(ztf_row(5), None, f"S{n}") for n in range(30)])
         assert {len(entry.history.epochs) for entry in site.entries().values()} == {100}
+
+
+@pytest.mark.parametrize("revision", [0, 1])
+def test_a_full_redis_takes_no_new_object_even_beside_one_that_gets_its_first_tag(revision):
+    old, new = (Key("spectrum", "LAMOST", name) for name in ("old", "new"))
+
+    def decide(store, revisions):
+        changes = {key: {DECISION: Decision(revision).to_bytes()} for key, revision in revisions.items()}
+        store.update(store.load(list(changes)), DECISION, lambda _: changes)
+
+    with local_redis() as server, redis.Redis.from_url(server.url) as client:
+        config = Config(kafka={"bootstrap.servers": "unused"}, redis={"url": server.url})
+        with closing(Store(config)) as store:
+            decide(store, {old: 0})
+            client.config_set("maxmemory", 1)
+            with pytest.raises(OutageError, match="maxmemory"):
+                decide(store, {old: 1, new: revision})
+            assert [client.ttl(name) for name in client.keys()] == [-1]
 
 
 @pytest.mark.parametrize("kind", STORES)
