@@ -12,6 +12,7 @@ from typing import Any
 import cramjam
 import fastavro
 
+from rochelobe.schemas.avro.varint import read_long
 from rochelobe.schemas.errors import UnreadableError
 
 MAGIC = b"Obj\x01"
@@ -21,7 +22,6 @@ ALWAYS_ALLOWED_BYTES = 256 << 10
 
 _SYNC_BYTES = 16
 _META = fastavro.parse_schema({"type": "map", "values": "bytes"})
-_MAX_LONG_BITS = 70
 _CUT_SHORT = "the Avro container is truncated, or claims a length beyond its end"
 _SNAPPY_CHECKSUM_BYTES = _LZ4_SIZE_BYTES = 4
 _MAX_REMEMBERED_BYTES = 1 << 20
@@ -72,8 +72,8 @@ def _raw_blocks(container: bytes) -> Iterator[tuple[dict[str, bytes], int, memor
     if start == len(container):
         raise UnreadableError("the Avro container holds no records")
     while start < len(container):
-        count, at = _read_long(container, start)
-        size, at = _read_long(container, at)
+        count, at = read_long(container, start)
+        size, at = read_long(container, at)
         if size < 0 or (end := at + size + _SYNC_BYTES) > len(container):
             raise UnreadableError(_CUT_SHORT)
         if container[at + size : end] != sync or count < 0:
@@ -96,17 +96,6 @@ def _read_meta(container: bytes) -> tuple[dict[str, bytes], int]:
     if stream.tell() < _MAX_REMEMBERED_BYTES:
         _recent_headers.appendleft((container[: stream.tell()], read))
     return read, stream.tell()
-
-
-def _read_long(container: bytes, at: int) -> tuple[int, int]:
-    """A zigzag varint, and where it ends."""
-    bits = shift = 0
-    while at < len(container) and shift < _MAX_LONG_BITS:
-        bits |= (container[at] & 0x7F) << shift
-        at, shift = at + 1, shift + 7
-        if container[at - 1] < 0x80:
-            return bits >> 1 ^ -(bits & 1), at
-    raise UnreadableError(_CUT_SHORT)
 
 
 def _inflate(data: memoryview, codec: bytes, allowed_bytes: int) -> bytes | memoryview:

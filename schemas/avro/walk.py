@@ -1,10 +1,13 @@
 """The compiled loop that follows a list of steps through the bytes of an Avro record."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
 from rochelobe.schemas.arrays import Floats, Ints
-from rochelobe.schemas.loops import inner, loop
+from rochelobe.schemas.avro import varint
+from rochelobe.schemas.loops import Compiler, inner
 
 MAX_ROWS = 50_000
 MAX_NESTING = 1000  # of arrays, maps and records that hold themselves
@@ -21,9 +24,10 @@ TRUNCATED, GARBLED, TOO_MANY_ROWS, TOO_DEEP = -1, -2, -3, -4
 
 _FIRST_ROWS = 256
 _Bytes = NDArray[np.uint8]
+_read_long = inner(varint.read_long)
 
 
-@loop
+@Compiler([Path(varint.__file__)]).loop
 def walk(data: _Bytes, start: int, program: Ints, marks: Ints, n_columns: int) -> tuple[int, Floats]:
     """Run `program` from byte `start`. Returns where the record ends, or a fault, and the rows.
 
@@ -37,19 +41,6 @@ def walk(data: _Bytes, start: int, program: Ints, marks: Ints, n_columns: int) -
         if end != TOO_MANY_ROWS or room == MAX_ROWS:
             return end, rows[:n_rows].copy()
         room = min(8 * room, MAX_ROWS)
-
-
-@inner
-def _read_long(data: _Bytes, at: int) -> tuple[int, int]:
-    """A zigzag varint and the position after it, which is past the end if the varint is cut short or too long."""
-    bits = shift = 0
-    while shift < 70 and at < data.size:
-        byte = int(data[np.uint64(at)])
-        bits |= (byte & 0x7F) << shift
-        at, shift = at + 1, shift + 7
-        if byte < 0x80:
-            return ((bits >> 1) & 0x7FFFFFFFFFFFFFFF) ^ -(bits & 1), at
-    return 0, data.size + 1
 
 
 @inner
