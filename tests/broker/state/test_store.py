@@ -149,7 +149,7 @@ def test_a_full_redis_takes_no_new_object_even_beside_one_that_gets_its_first_ta
             client.config_set("maxmemory", 1)
             with pytest.raises(OutageError, match="maxmemory"):
                 decide(store, {old: 1, new: revision})
-            assert [client.ttl(name) for name in client.keys()] == [-1]
+            assert [client.ttl(name) for name in client.keys("*")] == [-1]
 
 
 @pytest.mark.parametrize("kind", STORES)
