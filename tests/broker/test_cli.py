@@ -66,7 +66,7 @@ def test_alerts_and_their_table_get_the_verdicts_of_the_worker(tmp_path, site):
         assert from_table[name]["label"] == row["label"]
         assert from_table[name]["period_days"] == pytest.approx(row["period_days"], rel=1e-5)
 
-    site.configure(worker={"batch_size": len(values), "batch_wait_s": 60})
+    site.configure(worker={"batch_size": len(values)})
     with site.worker() as worker:
         site.feed(worker, values)
     tags = site.latest_tags()

@@ -5,9 +5,9 @@ from functools import partial
 
 import redis
 
-from tests.faults import victim
+from tests.faults import victim, workload
 from tests.support.alerts import ztf_message, ztf_row
-from tests.support.installation import wait_for
+from tests.support.installation import PARTITIONS, wait_for
 from tests.support.stores import back_up, flush
 
 WRITING_STEPS = ("merge", "search", "spectra", "clear")
@@ -22,69 +22,71 @@ def _die(how, exit_code, step, after, harness, random):
     assert worker.process.exitcode == exit_code
 
 
+def _hold_a_round(harness, worker, step):
+    worker.arm(victim.hold_at, step)
+    harness.send_round()
+    worker.wait_for("held")
+
+
 def sigterm(harness, random):
     _die(signal.SIGTERM, 0, random.choice(list(victim.STEPS)), False, harness, random)
 
 
 def worker_added_mid_batch(harness, random):
     worker = harness.worker()
-    worker.arm(victim.stall_at, random.choice(WRITING_STEPS), 4)
-    harness.send_round()
-    worker.wait_for("stalled")
+    _hold_a_round(harness, worker, random.choice(WRITING_STEPS))
     harness.worker("b")
+    wait_for(lambda: any(member.group_instance_id != "a" for member in harness.group().members))
+    worker.release()
     harness.drain()
     assert harness.workers["b"].end(signal.SIGTERM) == 0
 
 
 def worker_removed_mid_batch(harness, random):
-    second = harness.worker("b")
-    second.arm(victim.stall_at, random.choice(WRITING_STEPS), 60)
-    harness.worker()
-    wait_for(lambda: harness.members() == 2)
-    harness.send_round()
-    second.wait_for("stalled")
+    _, second = harness.pair_of_workers()
+    _hold_a_round(harness, second, random.choice(WRITING_STEPS))
     second.end()
 
 
 def two_workers_on_one_star(harness, random):
-    """Both have read their stars before either writes, so one must find its copy stale."""
-    workers = [harness.worker(name) for name in "ab"]
-    wait_for(lambda: harness.members() == 2)
+    """Each partition has only that star, and both have read it before either writes: one must find its copy stale."""
+    workers = harness.pair_of_workers()
     before = sum(worker.conflicts() for worker in workers)
-    for worker, seconds in zip(workers, random.sample([2, 2.2], 2), strict=True):
-        worker.arm(victim.stall_at, "redis round trip", seconds, 1)
-    harness.send_round()
     for worker in workers:
-        worker.wait_for("stalled")
+        worker.arm(victim.hold_at, victim.STARS_READ)
+    harness.send(workload.star_in_parts(f"shared{harness.n_sent}", PARTITIONS))
+    for worker in workers:
+        worker.wait_for("held")
+    harness.send_round()
+    for worker in random.sample(workers, 2):
+        worker.release()
+    wait_for(lambda: sum(worker.conflicts() for worker in workers) > before)
     harness.drain()
-    assert sum(worker.conflicts() for worker in workers) > before
     assert workers[1].end(signal.SIGTERM) == 0
 
 
 def batch_slower_than_the_poll_interval(harness, random):
     worker, log = harness.worker(), harness.folder / "a.log"
     evictions = log.read_text().count("MAXPOLL")
-    worker.arm(victim.stall_at, random.choice(["search", "publish", "commit"]), victim.POLL_INTERVAL_S + 2)
-    harness.send_round()
-    worker.wait_for("stalled")
+    _hold_a_round(harness, worker, random.choice(["search", "publish", "commit"]))
+    wait_for(lambda: not harness.group().members)
+    worker.release()
     wait_for(lambda: log.read_text().count("MAXPOLL") > evictions)
 
 
 def kafka_killed(harness, random):
     worker = harness.worker()
-    worker.arm(victim.stall_at, random.choice(["merge", "publish", "commit"]), 0.5)
-    harness.send_round()
-    worker.wait_for("stalled")
+    _hold_a_round(harness, worker, random.choice(["merge", "publish", "commit"]))
     harness.kafka.close()
+    worker.release()
     harness.kafka.start()
 
 
 def redis_killed(harness, random):
     worker = harness.worker()
-    worker.arm(victim.stall_at, random.choice(WRITING_STEPS), 0.5)
-    harness.send_round()
-    worker.wait_for("stalled")
+    _hold_a_round(harness, worker, random.choice(WRITING_STEPS))
     (node := random.choice(harness.nodes)).close()
+    worker.release()
     wait_for(lambda: "Redis" in worker.outage())
     node.start()
 
@@ -97,12 +99,12 @@ def _lose(take_backup, harness, random):
     harness.drain()
     before = worker.recoveries()
     if when == "busy":
-        worker.arm(victim.stall_at, random.choice([*WRITING_STEPS, "publish", "commit"]), 1)
-        harness.send_round()
-        worker.wait_for("stalled")
+        _hold_a_round(harness, worker, random.choice([*WRITING_STEPS, "publish", "commit"]))
     elif when == "down":
         worker.end()
     lose()
+    if when == "busy":
+        worker.release()
     wait_for(lambda: when == "down" or worker.recoveries() > before)
 
 

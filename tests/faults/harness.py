@@ -71,16 +71,27 @@ class Harness(ExitStack):
             self.workers[name].arm(victim.nothing)
         return self.workers[name]
 
-    def members(self):
-        """How many workers hold partitions of the alert stream, once their group has settled."""
-        name = self.site.config.sources[0].kafka["group.id"]
-        group = self.kafka.admin.describe_consumer_groups([name])[name].result()
-        return sum(bool(member.assignment.topic_partitions) for member in group.members) * (
-            group.state.name == "STABLE"
-        )
+    def group(self):
+        """That of the alert stream."""
+        name = group_of(self.site.config.sources[0])
+        return self.kafka.admin.describe_consumer_groups([name])[name].result()
+
+    def pair_of_workers(self):
+        """Once each holds partitions of tonight's topic."""
+
+        def is_shared():
+            group = self.group()
+            topics = [{place.topic for place in member.assignment.topic_partitions} for member in group.members]
+            return group.state.name == "STABLE" and [self.topic in held for held in topics] == [True, True]
+
+        workers = [self.worker(name) for name in "ab"]
+        wait_for(is_shared)
+        return workers
 
     def send_round(self):
-        values = next(self._rounds)
+        self.send(next(self._rounds))
+
+    def send(self, values):
         self.site.send(values, self.topic)
         self.n_sent += len(values)
 

@@ -7,10 +7,7 @@ import random
 import re
 import signal
 import threading
-import time
 from pathlib import Path
-
-import httpx
 
 from rochelobe.broker.cli.operate import run
 from rochelobe.broker.kafka.consumers import Consumers
@@ -20,6 +17,8 @@ from rochelobe.broker.state.store import Store
 from rochelobe.broker.stream import worker
 from rochelobe.broker.stream.judge import Judge
 from rochelobe.broker.stream.pairing import Pairing
+from tests.support.installation import wait_for
+from tests.support.web import client
 
 # Everything between poll and commit. The last two strike inside a step: between writes, and with tags in flight.
 STEPS = {
@@ -34,8 +33,10 @@ STEPS = {
     "redis round trip": (Store, "_round_trip"),
     "produce": (Publisher, "_produce"),
 }
+STARS_READ = "stars read"  # in the merge, with nothing written yet
 POLL_INTERVAL_S = 6
 
+_CALLS = STEPS | {"update": (Store, "update")}
 _batch = threading.local()  # neither an idle loop nor the health checks come to harm
 
 # A new worker is forked from a process that has done the slow imports.
@@ -45,7 +46,7 @@ _CONTEXT.set_forkserver_preload(["tests.faults.victim", "rochelobe.models.morpho
 
 class Victim:
     def __init__(self, config_path, port, log_path, commits_early):
-        self.port = port
+        self._web = client(f"http://127.0.0.1:{port}")
         self._orders, inbox = _CONTEXT.Pipe()
         self.process = _CONTEXT.Process(target=_main, args=(config_path, inbox, log_path, commits_early), daemon=True)
         self.process.start()
@@ -59,8 +60,11 @@ class Victim:
         assert self._orders.poll(180), f"the worker never said {word}"
         assert self._orders.recv() == word
 
+    def release(self):
+        self._orders.send("go on")
+
     def outage(self):
-        reply = httpx.get(f"http://127.0.0.1:{self.port}/health")
+        reply = self._web.get("health")
         return reply.text if reply.status_code == 503 else ""
 
     def conflicts(self):
@@ -70,7 +74,7 @@ class Victim:
         return self._count("recoveries")
 
     def _count(self, name):
-        metrics = httpx.get(f"http://127.0.0.1:{self.port}/metrics").text
+        metrics = self._web.get("metrics").text
         return float(re.search(rf"(?m)^rochelobe_{name}_total (.*)", metrics)[1])
 
     def end(self, how=signal.SIGKILL):
@@ -92,10 +96,10 @@ def _main(config_path, inbox, log_path, commits_early):
         return step(self)
 
     def process_in_harms_way(self, batch):
-        if commits_early:
+        if commits_early and batch.unread:
             self._mark(batch)
             self._consumers.commit(batch)
-            time.sleep(0.6)  # for the commit to reach Kafka
+            wait_for(lambda: _is_committed(batch))
         _batch.is_in_hand = bool(batch.unread)
         try:
             process(self, batch)
@@ -106,9 +110,16 @@ def _main(config_path, inbox, log_path, commits_early):
     run(config_path)
 
 
+def _is_committed(batch):
+    return all(
+        (commit := reader.cluster.committed([place]).get(place)) and commit.offset >= end.offset
+        for (reader, place), end in batch.ends.items()
+    )
+
+
 def _once(step, act, skip=0):
     """Replace the call of `step` after the next `skip` with `act`, which is handed the real call."""
-    owner, name = STEPS[step]
+    owner, name = _CALLS[step]
     real, calls = getattr(owner, name), itertools.count()
 
     def replacement(*arguments):
@@ -119,6 +130,14 @@ def _once(step, act, skip=0):
         return act(lambda: real(*arguments))
 
     setattr(owner, name, replacement)
+
+
+def _once_within(step, inner_step, act):
+    def begin(call):
+        _once(inner_step, act)
+        return call()
+
+    _once(step, begin)
 
 
 def nothing(inbox):
@@ -134,13 +153,18 @@ def signal_at(inbox, step, after, skip, how):
     _once(step, act, skip)
 
 
-def stall_at(inbox, step, seconds, skip=0):
+def hold_at(inbox, step):
+    """Until it is released."""
+
     def act(call):
-        inbox.send("stalled")
-        time.sleep(seconds)
+        inbox.send("held")
+        inbox.recv()
         return call()
 
-    _once(step, act, skip)
+    if step == STARS_READ:
+        _once_within("merge", "update", act)
+    else:
+        _once(step, act)
 
 
 def cut_power_at(inbox, step, redis_pid, redis_folder, seed):
@@ -158,8 +182,4 @@ def cut_power_at(inbox, step, redis_pid, redis_folder, seed):
         inbox.send("cut")
         raise OutageError("Redis: power cut")
 
-    def begin(call):
-        _once("redis round trip", cut)
-        return call()
-
-    _once(step, begin)
+    _once_within(step, "redis round trip", cut)

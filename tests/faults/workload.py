@@ -7,7 +7,8 @@ from more_itertools import divide
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from rochelobe.schemas.spectrum_alert import encode_spectrum
 from tests.support.alerts import rubin_message, rubin_row, simulated_alerts, simulated_spectrum
-from tests.support.streams import dwarf_nova_alert, random_mjd
+from tests.support.light_curves import CONTACT
+from tests.support.streams import dwarf_nova_alert, random_mjd, star_alert
 
 ROUNDS_PER_SKY = 6
 STARS_PER_SKY = 5
@@ -34,6 +35,12 @@ def rounds(count, seed):
             rubin_message(rubin_row(number), schema_id=1100 + number),
             b"rubbish %d" % number,
         ]
+
+
+def star_in_parts(name, count):
+    """Each alert has other epochs, and enough of them for a tag."""
+    mjd = random_mjd(60 * count)
+    return [star_alert(name, CONTACT, 0.37, mjd[part::count]) for part in range(count)]
 
 
 def _each_epoch_once(alerts):

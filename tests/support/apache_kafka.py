@@ -4,16 +4,19 @@ import base64
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import time
 import uuid
+from contextlib import contextmanager
 from functools import cache
 
 import jgo
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from rochelobe.broker.local_services import free_port
+from tests.support.installation import wait_for
 
 ARTIFACTS = "org.apache.kafka:kafka_2.13:4.4.0+org.slf4j:slf4j-simple:1.7.36"
 SCRAM_USER, SCRAM_PASSWORD = "operator", "not-to-be-logged"
@@ -89,7 +92,21 @@ class ApacheKafka:
                 raise RuntimeError(f"Kafka did not start:\n{(self.folder / 'kafka.log').read_text()[-3000:]}")
             time.sleep(0.1)
         self.admin = AdminClient(self.settings | {"log_level": 0})
-        self.admin.list_topics(timeout=60)
+        wait_for(self._is_in_service)
+
+    @contextmanager
+    def frozen(self):
+        """Harder to notice than a crash, which closes connections."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+            wait_for(self._is_in_service)
+
+    def _is_in_service(self):
+        """A broker that has missed its heartbeats is fenced off for a moment, and no topic can be made."""
+        return not self.admin.create_topics([NewTopic("probe", 1)], validate_only=True)["probe"].exception()
 
     def _is_listening(self):
         with socket.socket() as probe:

@@ -8,6 +8,7 @@ import time
 import uuid
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import tomli_w
 from confluent_kafka import Producer, TopicPartition
@@ -76,6 +77,7 @@ class Installation:
         else:
             roomy = {"max.message.bytes": str(MAX_KAFKA_MESSAGE_BYTES)}
             self._admin.create_topics([NewTopic(topic, PARTITIONS, config=roomy)])[topic].result()
+            wait_for(lambda: topic in self._admin.list_topics(timeout=30).topics)
 
     def delete_topic(self, topic):
         self._admin.delete_topics([topic])[topic].result()
@@ -93,6 +95,8 @@ class Installation:
         limit = ConfigEntry("max.message.bytes", str(size_bytes), incremental_operation=AlterConfigOpType.SET)
         resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=[limit])
         self._admin.incremental_alter_configs([resource])[resource].result()
+        # The controller answers before the broker has heard of the change.
+        wait_for(lambda: self._admin.describe_configs([resource])[resource].result()[limit.name].value == limit.value)
 
     def send(self, values, topic=None, **options):
         """Dealt over the partitions with no regard to the object, as ZTF does."""
@@ -112,7 +116,7 @@ class Installation:
     def feed(self, worker, values, topic=None, **options):
         """Send the messages, and step the worker until it has taken as many."""
         self.send(values, topic, **options)
-        work_through(worker, len(values))
+        take_in_full_batches(worker, len(values))
 
     def lag(self):
         return sum(Cluster(source.kafka).lag(source) for source in self.config.sources)
@@ -147,6 +151,15 @@ class Installation:
 
     def _environment(self):
         return os.environ | {"ROCHELOBE_CONFIG": str(self.path), "XDG_STATE_HOME": str(self.path.parent)}
+
+
+def take_in_full_batches(worker, n_messages):
+    """What a search sees depends on where batches end, which would otherwise be wherever Kafka paused."""
+    settings = worker._consumers._settings
+    while n_messages > 0:
+        full = {"batch_size": min(settings.batch_size, n_messages), "batch_wait_s": 60}
+        with patch.object(worker._consumers, "_settings", settings.model_copy(update=full)):
+            n_messages -= wait_for(worker.step, 200)
 
 
 def work_through(worker, n_messages, timeout_s=200):

@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import time
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -60,15 +61,19 @@ def test_a_second_run_sends_only_what_is_new_changed_or_was_refused(site, instal
 
 def test_it_waits_for_the_workers_and_resumes_after_a_kill(site, tmp_path):
     (tmp_path / "night.tar.gz").write_bytes(night(range(1000)))
-    first = site.start("replay", tmp_path, "--max-lag", 200, "--jobs", 1, stderr=subprocess.DEVNULL)
+    progress_file = site.path.with_suffix(".progress")
+    command = ("replay", tmp_path, "--max-lag", 200, "--jobs", 1, "--progress-file", progress_file)
+    first = site.start(*command, stderr=subprocess.DEVNULL)
     try:
         wait_for(lambda: site.lag() >= 200)
-        time.sleep(1)
+        with closing(sqlite3.connect(progress_file)) as progress:  # a kill before it is written would repeat files
+            wait_for(lambda: progress.execute("SELECT COUNT(*) FROM delivered").fetchall() == [(site.lag(),)])
+        time.sleep(1)  # in which it must send no more
         assert (first.poll(), site.lag() < 400) == (None, True)
     finally:
         first.kill()
         first.wait()
-    second = site.start("replay", tmp_path, "--max-lag", 200, "--jobs", 1)
+    second = site.start(*command)
     with site.worker() as worker:
         work_through(worker, 1000)
     assert second.wait(60) == 0

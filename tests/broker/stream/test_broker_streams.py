@@ -28,7 +28,7 @@ from tests.support.alerts import (
     ztf_row,
 )
 from tests.support.brokers import babamul_rubin, babamul_ztf, lasair_rubin, rubin_alerts
-from tests.support.installation import work_through
+from tests.support.installation import take_in_full_batches, work_through
 from tests.support.light_curves import CONTACT, as_alerts, observed
 
 PERIOD_DAYS = 0.37
@@ -57,7 +57,6 @@ def announce(site, job, schema):
 
 
 def test_a_star_gets_one_verdict_and_one_history_whichever_way_it_comes(site):
-    site.configure(worker={"batch_wait_s": 0.5})
     announce(site, job := job_of(site), RUBIN_KEY)
     through = {
         "ZTF": map(encode_ztf_alert, ztf_star("ZTF")),
@@ -70,7 +69,7 @@ def test_a_star_gets_one_verdict_and_one_history_whichever_way_it_comes(site):
     site.send(values := [value for values in through.values() for value in values])
     site.send(transferred := [fink_rubin(*a) for star in (3, 4) for a in rubin_alerts(STAR, star)], job, key=job)
     with site.worker() as worker:
-        work_through(worker, len(values) + len(transferred) + 1)
+        take_in_full_batches(worker, len(values) + len(transferred) + 1)
 
     assert worker.outcomes == {"stored": len(values) + len(transferred), "schema": 1}
     entries, tags = site.entries(), site.latest_tags()

@@ -126,14 +126,11 @@ def test_a_hung_server_fails_the_health_check_and_the_status(apache_kafka, site,
         site.configure(redis={"url": server.url})
         with site.worker() as worker, closing(Store(site.config, timeout_s=1)) as store:
             site.feed(worker, alerts("one", 1))
-            try:
-                for process in (server.process, apache_kafka.process):
-                    process.send_signal(signal.SIGSTOP)
+            server.process.send_signal(signal.SIGSTOP)
+            with apache_kafka.frozen():
                 report = status.read_status(site.config, store)
                 wait_for(lambda: {"state", "the stream ztf"} <= {f.split(":")[0] for f in worker.health.faults}, 20)
-            finally:
-                for process in (server.process, apache_kafka.process):
-                    process.send_signal(signal.SIGCONT)
+            server.process.send_signal(signal.SIGCONT)
             assert (len(report["faults"]), report["workers"], report["lag"]) == (4, None, {})
             wait_for(lambda: not faults(worker))
 

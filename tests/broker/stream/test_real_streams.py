@@ -20,7 +20,7 @@ from rochelobe.schemas.history import History
 from rochelobe.schemas.rows import as_row
 from rochelobe.schemas.tag_kinds import MORPHOLOGIES
 from tests.support.alerts import real_alerts
-from tests.support.installation import work_through
+from tests.support.installation import take_in_full_batches
 
 
 def one_alert_a_message(path):
@@ -45,7 +45,7 @@ def test_every_real_message_is_stored_or_skipped_by_name(apache_kafka, install, 
             [(files / f"fink/{survey}.value.bin").read_bytes()], key=(files / f"fink/{survey}.key.json").read_bytes()
         )
     with site.worker() as worker:
-        work_through(worker, len(values) + 2)
+        take_in_full_batches(worker, len(values) + 2)
 
     assert site.dead_letters() == []
     assert worker.outcomes.total() == len(values) + 2

@@ -1,5 +1,4 @@
 import re
-import signal
 
 import pytest
 from selenium.webdriver.common.by import By
@@ -63,7 +62,7 @@ def test_the_forms_keep_what_was_typed_and_the_gallery_is_live_under_focus(web, 
     publish(sky, star("Later", period_days=200.0, dec_deg=-60.0))
     wait_for(lambda: texts(browser, ".card strong") == ["Later", "Late"])
     assert texts(browser, ":focus strong") == ["Late"]
-    assert texts(browser, "[aria-pressed=true]") == ["detached 2"]
+    wait_for(lambda: texts(browser, "[aria-pressed=true]") == ["detached 2"])
     browser.execute_script("getSelection().selectAllChildren(document.querySelector('.card'))")
     for name in ("Late", "Later"):
         publish(sky, star(name, "not_eclipsing", dec_deg=-60.0), 2)
@@ -103,13 +102,10 @@ def test_the_gallery_says_when_kafka_or_the_server_has_gone_and_recovers(apache_
     with serving(site.config, "127.0.0.1", 0) as address:
         browser.get(address)
         wait_for(lambda: "Tags as of" in shown())
-        apache_kafka.process.send_signal(signal.SIGSTOP)  # harder to notice than a crash, which closes connections
-        try:
+        with apache_kafka.frozen():
             assert "Tags as of" not in wait_for(lambda: "Not up to date" in (text := shown()) and text)
             with client(address) as web:
                 assert web.get("tags.csv").status_code == 503
-        finally:
-            apache_kafka.process.send_signal(signal.SIGCONT)
         publish(site, star("Back"))
         wait_for(lambda: "Back" in (text := shown()) and "Tags as of" in text and "Not up to date" not in text)
     assert "Tags as of" not in wait_for(lambda: "cannot be refreshed" in (text := shown()) and text)

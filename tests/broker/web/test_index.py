@@ -120,7 +120,9 @@ def test_a_cone_is_round_at_the_poles_and_across_ra_zero(centre):
         assert names(index.page(near(*centre, 5 / 3600), 1)) == [str(n) for n in range(0, 16, 2)]
 
 
-def test_the_services_are_asked_once_for_many_visitors():
+def test_the_services_are_asked_once_for_many_visitors(monkeypatch):
+    for name in ("STATUS_LIFE_S", "_STATUS_WAIT_S"):
+        monkeypatch.setattr(watching, name, 600)
     calls = []
     status = CachedStatus(lambda: calls.append(1) or {"faults": []})
     assert [status.get()["faults"] for _ in range(5)] == [[]] * 5
@@ -129,9 +131,10 @@ def test_the_services_are_asked_once_for_many_visitors():
 
 def test_a_good_report_does_not_outlive_an_unforeseen_error(monkeypatch):
     monkeypatch.setattr(watching, "STATUS_LIFE_S", 0)
+    monkeypatch.setattr(watching, "_STATUS_WAIT_S", 600)
     status = CachedStatus([{"faults": []}].pop)
-    assert "problems" not in wait_for(status.get)
-    assert "cannot be read" in wait_for(lambda: status.get().get("problems"))[0]
+    assert "problems" not in status.get()
+    assert "cannot be read" in status.get()["problems"][0]
 
 
 def test_a_report_is_overdue_while_the_services_do_not_answer(monkeypatch):

@@ -149,7 +149,8 @@ def test_health_is_not_green_without_a_worker(web, sky, redis_server):
     assert not any(words in page for words in ("notice good", "about", redis_server.password))
 
 
-def test_a_hung_redis_is_asked_once_and_then_left_alone(install):
+def test_a_hung_redis_is_asked_once_and_then_left_alone(install, monkeypatch):
+    monkeypatch.setattr("rochelobe.broker.web.watching._REDIS_REST_S", 600)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         site = install(redis={"url": f"redis://127.0.0.1:{silent.getsockname()[1]}"})
         with serving(site.config, "127.0.0.1", 0) as address, client(address) as web:
