@@ -3,9 +3,9 @@
 import numpy as np
 
 from rochelobe.filters.search import eclipse_fit as fit
-from rochelobe.filters.search.eclipse_fit import Fold, f4, fit_eclipses, sine
+from rochelobe.filters.search.eclipse_fit import Fold, f4, fit_eclipses, new_fold, sine
 from rochelobe.filters.search.kernel import kernel, part
-from rochelobe.filters.search.least_squares import dot, solve
+from rochelobe.filters.search.least_squares import SOLUTION, STIFFNESS, dot, new_system, solve
 from rochelobe.filters.search.series import Series
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
 from rochelobe.schemas.astro.passbands import blueness_of
@@ -52,7 +52,7 @@ def describe(series: Series, flux: Floats32, dips: np.ndarray, max_drift: float 
 
     The fit may move a dip's frequency by `max_drift` turns over the span.
     """
-    candidates, gains = np.zeros(2 * len(dips), CANDIDATE), np.ones((2 * len(dips), series.n_groups), f4)
+    candidates, gains = np.zeros(2 * len(dips), CANDIDATE), np.empty((2 * len(dips), series.n_groups), f4)
     named = [blueness_of(name) for name in series.band_names.tolist()]
     blueness = np.array([[value or 0.0 for value in named], [value is not None for value in named]], f4)
     blueness = blueness.take(series.band, axis=1)
@@ -89,26 +89,44 @@ def _describe(
     candidates: np.ndarray,
     gains: Floats32,
 ) -> None:
-    work, slopes = np.zeros((6, len(days)), np.float32), np.zeros((fit.PARAMETERS, len(days)), np.float32)
-    turns, span_share, aligned, phase, residual, trust = work[0], work[1], work[2], work[3], work[4], work[5]
-    waves = np.zeros((2 * HARMONICS + 1, len(days)), np.float32)
+    fold = new_fold(weight, group, gains.shape[1])
+    waves, system = np.zeros((2 * HARMONICS + 1, len(fold.flux)), f4), new_system(2 * HARMONICS + 1)
+    _fit_each(days, flux, blueness, dips, max_drift, fold, waves, system, candidates, gains)
+
+
+@part
+def _fit_each(
+    days: Floats,
+    flux: Floats32,
+    blueness: Floats32,
+    dips: np.ndarray,
+    max_drift: float,
+    fold: Fold,
+    waves: Floats32,
+    system: Floats,
+    candidates: np.ndarray,
+    gains: Floats32,
+) -> None:
     for i in range(len(days)):
-        span_share[i] = days[i] / (days[-1] - days[0])
+        fold.span_share[i] = days[i] / (days[-1] - days[0])
     for row in range(len(candidates)):
         candidate, dip, times = candidates[row], dips[row // 2], 2 - row % 2
         frequency, model = times * dip["frequency"], candidate["model"]
         model[fit.PHASE], model[fit.SEPARATION] = times * dip["phase"], 0.5
         model[fit.LOG_WIDTH] = np.log(min(fit.WIDTH_PER_BOX * times * dip["width"], fit.MAX_WIDTH))
-        fold = Fold(turns, span_share, aligned, weight, group, gains[row], phase, residual, trust, slopes)
         for i in range(len(days)):
-            turns[i] = days[i] * frequency - np.floor(days[i] * frequency)
-            aligned[i] = flux[i]
+            fold.turns[i] = days[i] * frequency - np.floor(days[i] * frequency)
+            fold.flux[i] = flux[i]
+        for j in range(len(fold.gains)):
+            fold.gains[j] = 1
         candidate["robust_variance"] = fit_eclipses(fold, model, candidate["errors"], max_drift * times)
         candidate["frequency"] = frequency + model[fit.DRIFT] / (days[-1] - days[0])
+        for j in range(len(fold.gains)):
+            gains[row, j] = fold.gains[j]
         _measure_extremes(model, candidate["extremes"])
         _measure_residuals(days, fold, candidate)
         _measure_flatness(fold, candidate)
-        _fit_harmonics(fold, waves, candidate)
+        _fit_harmonics(fold, waves, system, candidate)
         _measure_changes(fold, candidate)
         _measure_colour(fold, blueness, candidate)
 
@@ -179,11 +197,11 @@ def _measure_changes(fold: Fold, candidate: np.void) -> None:
         candidate["phase_change"] += by_slope**2 / slope_power / candidate["harmonic_variance"]
 
 
-@kernel
-def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
+@part
+def _fit_harmonics(fold: Fold, waves: Floats32, system: Floats, candidate: np.void) -> None:
     """Leaves the residual in `fold.flux`, and the flux about its mean in `fold.residual`."""
-    count, terms = len(fold.flux), 2 * HARMONICS
-    stiffness = np.zeros(terms + 1)
+    count, terms = len(fold.weight), 2 * HARMONICS
+    stiffness = system[STIFFNESS]
     stiffness[terms] = 1e-3
     noise_share = candidate["variance"] / (dot(fold.flux, fold.flux, fold.weight) / count + fit.MIN_VARIANCE)
     for i in range(count):
@@ -191,17 +209,17 @@ def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
     for term in range(terms):
         harmonic, quarter = f4(term // 2 + 1), f4(0.25 * (1 - term % 2))
         stiffness[term] = noise_share * harmonic * harmonic / 4
-        for i in range(count):
+        for i in range(len(fold.flux)):
             waves[term, i] = sine(harmonic * fold.phase[i] + quarter)
         if term < 2 * len(candidate["clumping"]):
             mean = dot(waves[term], waves[terms], fold.weight) / count
             candidate["clumping"][term // 2] += mean * mean
-    solution = solve(waves, fold.flux, fold.trust, stiffness, np.zeros(terms + 1))
-    candidate["harmonic_mean"] = solution[terms + 1, terms]
+    solve(waves, fold.flux, fold.trust, system)
+    candidate["harmonic_mean"] = system[SOLUTION, terms]
     for i in range(count):
-        fold.residual[i] = fold.flux[i] - f4(solution[terms + 1, terms])
+        fold.residual[i] = fold.flux[i] - f4(system[SOLUTION, terms])
     for term in range(terms + 1):
-        amplitude = f4(solution[terms + 1, term])
+        amplitude = f4(system[SOLUTION, term])
         if term < terms:
             candidate["harmonics"][term] = amplitude
         for i in range(count):
@@ -217,7 +235,7 @@ def _fit_harmonics(fold: Fold, waves: Floats32, candidate: np.void) -> None:
 def _measure_colour(fold: Fold, blueness: Floats32, candidate: np.void) -> None:
     """Regress what the smooth wave leaves on that wave times blueness. `blueness[1]` is 1 where it is known."""
     power = first = second = left = left_in_blue = f4(0)
-    for i in range(len(fold.flux)):
+    for i in range(len(fold.weight)):
         wave, blue = fold.residual[i] - fold.flux[i], blueness[0, i]
         trusted = blueness[1, i] * fold.trust[i] * wave
         power += trusted * wave
@@ -228,5 +246,5 @@ def _measure_colour(fold: Fold, blueness: Floats32, candidate: np.void) -> None:
     leverage = second - first * first / (power + 1e-12)
     if leverage > 1e-3 * power + 1e-12:
         candidate["colour"] = (left_in_blue - left * first / power) / leverage
-        variance = max(candidate["harmonic_variance"] - candidate["colour"] ** 2 * leverage / len(fold.flux), 1e-6)
+        variance = max(candidate["harmonic_variance"] - candidate["colour"] ** 2 * leverage / len(fold.weight), 1e-6)
         candidate["colour_precision"] = leverage / variance

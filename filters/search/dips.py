@@ -37,7 +37,8 @@ def _search(days: Floats, signal: Floats32, weight: Floats32, twinned: bool, dip
     """`LANES` frequencies at a time, interleaved in each array, so that even the running sums are vectorised."""
     bins, length = np.zeros(len(days), np.int32), (BINS + WIDTHS_BINS[-1] + 1) * LANES
     depths, weights = np.zeros(length, np.float32), np.zeros(length, np.float32)
-    gains, widths = np.zeros(HALF * LANES, np.float32), np.zeros(HALF * LANES, np.float32)
+    work = np.zeros((3, _OPPOSITE), np.float32)
+    gains, widths, places = work[0], work[1], work[2]
     for start in range(0, len(dips), LANES):
         rows = dips[start : start + LANES]
         _accumulate(days, signal, weight, rows, bins, depths, weights)
@@ -45,8 +46,9 @@ def _search(days: Floats, signal: Floats32, weight: Floats32, twinned: bool, dip
             gains[j], widths[j] = 0, 1
         for width in WIDTHS_BINS:
             _try_width(depths, weights, width, np.float32(len(days)), gains, widths)
+        _carry_highest(gains, places)
         for lane in range(len(rows)):
-            best = _first_highest(gains, lane)
+            best = int(places[lane])
             width = int(widths[best])
             first, second = (
                 _mean_depth(depths, weights, best, width),
@@ -54,19 +56,26 @@ def _search(days: Floats, signal: Floats32, weight: Floats32, twinned: bool, dip
             )
             scale = 0.5 if twinned and min(first, second) < LONE_DEPTH_RATIO * max(first, second) else 1.0
             rows[lane, 0] *= scale
-            rows[lane, 1] = gains[best]
+            rows[lane, 1] = gains[lane]
             rows[lane, 2] = scale * (best // LANES + HALF * (second > first) + width / 2) / BINS
             rows[lane, 3] = scale * width / BINS
             rows[lane, 4] = scale < 1
 
 
 @part
-def _first_highest(gains: Floats32, lane: int) -> int:
-    """Gains are not negative, so their bits are in their order, and whole numbers need no branch."""
-    best = 0
-    for j in range(lane, _OPPOSITE, LANES):
-        best = max(best, int(np.float32(gains[np.uint64(j)]).view(np.int32)) * _OPPOSITE + _OPPOSITE - 1 - j)
-    return _OPPOSITE - 1 - best % _OPPOSITE
+def _carry_highest(gains: Floats32, places: Floats32) -> None:
+    """Leave at the start of each lane its highest gain, and the first place that has it."""
+    for j in range(_OPPOSITE):
+        places[j] = j
+    length = _OPPOSITE
+    while length > LANES:
+        half = length // (2 * LANES) * LANES
+        length -= half
+        other_gains, other_places = gains[length:], places[length:]
+        for j in range(half):
+            is_higher = (other_gains[j] > gains[j]) | (other_gains[j] == gains[j]) & (other_places[j] < places[j])
+            places[j] = other_places[j] if is_higher else places[j]
+            gains[j] = other_gains[j] if is_higher else gains[j]
 
 
 @part

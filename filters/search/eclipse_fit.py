@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from rochelobe.filters.search.kernel import kernel, part
-from rochelobe.filters.search.least_squares import dot, inverse_diagonal, solve
+from rochelobe.filters.search.least_squares import (
+    PULL,
+    SOLUTION,
+    STIFFNESS,
+    dot,
+    inverse_diagonal,
+    new_system,
+    padded,
+    solve,
+)
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
 LEVEL, PRIMARY, SECONDARY, WAVE, HUMP, PHASE, DRIFT, SEPARATION, LOG_WIDTH = range(9)
@@ -33,7 +42,7 @@ f4 = np.float32
 
 
 class Fold(NamedTuple):
-    """The epochs, and the working arrays that a fit leaves filled."""
+    """The epochs, and the working arrays that a fit leaves filled. These are `padded` with epochs of no trust."""
 
     turns: Floats32  # phase at the starting frequency
     span_share: Floats32  # time as a share of the span, from its middle
@@ -45,6 +54,15 @@ class Fold(NamedTuple):
     residual: Floats32
     trust: Floats32  # the weight, lowered for outliers
     slopes: Floats32  # of the model, one row a parameter
+    system: Floats
+    sums: Floats  # two rows, each with room for the groups or the bins of the phase
+
+
+@kernel
+def new_fold(weight: Floats32, group: Ints, n_groups: int) -> Fold:
+    work, slopes = np.zeros((6, padded(len(weight))), f4), np.zeros((PARAMETERS, padded(len(weight))), f4)
+    gains, system, sums = np.zeros(n_groups, f4), new_system(PARAMETERS), np.zeros((2, SECONDARY_BINS + n_groups))
+    return Fold(work[0], work[1], work[2], weight, group, gains, work[3], work[4], work[5], slopes, system, sums)
 
 
 @part
@@ -64,11 +82,11 @@ def model_flux(model: Floats, phase: float) -> float:
     return float(flux)
 
 
-@kernel
+@part
 def fit_eclipses(fold: Fold, model: Floats, errors: Floats, max_drift: float) -> float:
     """Improve `model` in place from a rough phase and width, fill its `errors`, and return the residual variance."""
-    spread = np.sqrt(dot(fold.flux, fold.flux, fold.weight) / len(fold.flux) + MIN_VARIANCE)
-    stiffness, pull = np.zeros(PARAMETERS), np.zeros(PARAMETERS)
+    spread = np.sqrt(dot(fold.flux, fold.flux, fold.weight) / len(fold.weight) + MIN_VARIANCE)
+    stiffness, pull = fold.system[STIFFNESS], fold.system[PULL]
     usual_separation, variance = 0.5, spread * spread
     for iteration in range(ITERATIONS):
         if iteration == SECONDARY_SEARCH_ITERATION:
@@ -88,13 +106,13 @@ def fit_eclipses(fold: Fold, model: Floats, errors: Floats, max_drift: float) ->
             stiffness[p] = variance / (reach[p] * reach[p])
             pull[p] = -model[p] if p <= HUMP else 0.0
         pull[SEPARATION] = usual_separation - model[SEPARATION]
-        solution = solve(fold.slopes, fold.residual, fold.trust, stiffness, pull)
+        solve(fold.slopes, fold.residual, fold.trust, fold.system)
         for p in range(PARAMETERS):
-            model[p] += clip(solution[PARAMETERS, p], -2 * reach[p], 2 * reach[p])
+            model[p] += clip(fold.system[SOLUTION, p], -2 * reach[p], 2 * reach[p])
         model[LOG_WIDTH] = clip(model[LOG_WIDTH], np.log(MIN_WIDTH), np.log(MAX_WIDTH))
         model[DRIFT] = clip(model[DRIFT], -max_drift, max_drift)
     for p in range(PARAMETERS):
-        errors[p] = np.sqrt(abs(variance * inverse_diagonal(solution, p)))
+        errors[p] = np.sqrt(abs(variance * inverse_diagonal(fold.system, p)))
     _put_deeper_first(model, errors)
     _evaluate(fold, model)
     return _weigh(fold, model, variance, iteration > SECONDARY_SEARCH_ITERATION)
@@ -178,13 +196,15 @@ def _weigh(fold: Fold, model: Floats, variance: float, doubt_outliers: bool) -> 
     return dot(fold.residual, fold.residual, fold.trust) / len(fold.weight) + MIN_VARIANCE
 
 
-@kernel
+@part
 def _align_groups(fold: Fold) -> None:
-    excess, total = np.zeros(len(fold.gains)), np.zeros(len(fold.gains))
+    excess, total = fold.sums[0], fold.sums[1]
+    for j in range(len(fold.gains)):
+        excess[j] = total[j] = 0
     for i in range(len(fold.group)):
         excess[fold.group[i]] += fold.trust[i] * fold.residual[i]
         total[fold.group[i]] += fold.trust[i] * (1 + fold.flux[i])
-    for j in range(len(excess)):
+    for j in range(len(fold.gains)):
         excess[j] = clip(excess[j] / (total[j] + 1), -MAX_GAIN_STEP, MAX_GAIN_STEP)
         fold.gains[j] *= 1 - excess[j]
     for i in range(len(fold.group)):
@@ -193,20 +213,23 @@ def _align_groups(fold: Fold) -> None:
         fold.residual[i] -= change
 
 
-@kernel
+@part
 def _place_secondary(fold: Fold, model: Floats, variance: float) -> float:
     """Move the secondary eclipse away from phase one half if the residuals have a clear dip elsewhere."""
     half = int(np.exp(model[LOG_WIDTH]) * SECONDARY_BINS / 2) + 1
     if 8 * half > SECONDARY_BINS:
         return 0.5
-    depths, weights = np.zeros(SECONDARY_BINS + 1), np.zeros(SECONDARY_BINS + 1)
-    for i in range(len(fold.phase)):
+    depths, weights = fold.sums[0], fold.sums[1]
+    for j in range(SECONDARY_BINS + 1):
+        depths[j] = weights[j] = 0
+    for i in range(len(fold.weight)):
         j = int((fold.phase[i] + 1) * SECONDARY_BINS) % SECONDARY_BINS
         depths[j + 1] -= fold.weight[i] * (fold.residual[i] + model[SECONDARY] * fold.slopes[SECONDARY, i])
         weights[j + 1] += fold.weight[i]
-    for j in range(SECONDARY_BINS):
-        depths[j + 1] += depths[j]
-        weights[j + 1] += weights[j]
+    depth = weight = 0.0
+    for j in range(SECONDARY_BINS + 1):
+        depth, weight = depth + depths[j], weight + weights[j]
+        depths[j], weights[j] = depth, weight
     best_gain, best_depth, separation = 0.0, 0.0, 0.5
     for j in range(4 * half, SECONDARY_BINS - 4 * half + 1):
         depth, weight = depths[j + half] - depths[j - half], weights[j + half] - weights[j - half] + 1

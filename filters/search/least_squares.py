@@ -5,29 +5,41 @@ import numpy as np
 from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.schemas.arrays import Floats, Floats32
 
+SOLUTION, STIFFNESS, PULL = -3, -2, -1  # the rows of a system after its normal matrix
+LANES = 16
+
+
+@part
+def padded(count: int) -> int:
+    """Whole vectors, since the remainder of a short loop takes longer than the rest of it."""
+    return -(-count // LANES) * LANES
+
 
 @kernel
-def solve(design: Floats32, target: Floats32, weight: Floats32, stiffness: Floats, pull: Floats) -> Floats:
-    """Minimise sum(weight * (target - x @ design)^2) + sum(stiffness * (x - pull)^2). `stiffness` must be positive.
+def new_system(size: int) -> Floats:
+    return np.zeros((size + 3, size))
 
-    Returns x as a last row, below the factors of the normal matrix that `inverse_diagonal` takes.
+
+@part
+def solve(design: Floats32, target: Floats32, weight: Floats32, system: Floats) -> None:
+    """Find the x that minimises sum(weight * (target - x @ design)^2) + sum(stiffness * (x - pull)^2).
+
+    The stiffness must be positive. `system` is left with the factors that `inverse_diagonal` takes.
     """
     size = len(design)
-    system = np.empty((size + 1, size))
     for row in range(size):
         _weighted_products(design[row], weight, design, row + 1, system[row])
     _weighted_products(target, weight, design, size, system[size])
     for row in range(size):
         # The relative term keeps the matrix positive in spite of single-precision sums.
-        system[row, row] += stiffness[row] + 1e-5 * system[row, row]
-        system[size, row] += stiffness[row] * pull[row]
+        system[row, row] += system[STIFFNESS, row] + 1e-5 * system[row, row]
+        system[size, row] += system[STIFFNESS, row] * system[PULL, row]
     eliminate(system)
-    return system
 
 
 @part
 def eliminate(system: Floats) -> None:
-    """Solve in place normal equations that fill the lower triangle, with their right side as a last row."""
+    """Solve in place normal equations that fill the lower triangle, with their right side in the next row."""
     size = system.shape[1]
     for pivot in range(size):  # L D L', with L' above the diagonal and 1 / D on it
         inverse = system[pivot, pivot] = 1 / system[pivot, pivot]
@@ -42,17 +54,17 @@ def eliminate(system: Floats) -> None:
         system[size, row] = value
 
 
-@kernel
+@part
 def inverse_diagonal(system: Floats, index: int) -> float:
-    """The variance of one element of x, for weights of one over the variance."""
-    size = system.shape[1]
-    column, total = np.zeros(size), 0.0
-    column[index] = 1
-    for pivot in range(index, size):
-        total += column[pivot] ** 2 * system[pivot, pivot]
-        for row in range(pivot + 1, size):
-            column[row] -= system[pivot, row] * column[pivot]
-    return total
+    """The variance of one element of x, for weights of one over the variance. It works in the spent lower triangle."""
+    total = system[index, index]
+    for row in range(index + 1, system.shape[1]):
+        value = -system[index, row]
+        for pivot in range(index + 1, row):
+            value -= system[pivot, row] * system[pivot, index]
+        system[row, index] = value
+        total += value * value * system[row, row]
+    return float(total)
 
 
 @part

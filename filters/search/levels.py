@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rochelobe.filters.search.kernel import kernel
-from rochelobe.filters.search.least_squares import solve
+from rochelobe.filters.search.least_squares import SOLUTION, STIFFNESS, new_system, solve
 from rochelobe.filters.search.series import Series, relative_flux, usable_rows
 from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints
 from rochelobe.schemas.light_curve import LightCurve
@@ -217,6 +217,9 @@ def _regress(
 ) -> float:
     """Refit from the weights that `residual` gives, with a free level for each group, and return the loss."""
     size, count, squared_knee = len(design), len(values), f4(knee * knee)
+    system = new_system(size)
+    for row in range(size):
+        system[STIFFNESS, row] = 1e-2
     for _ in range(2):
         for i in range(count):
             trust[i] = weight[i] / np.sqrt(1 + residual[i] * residual[i] / squared_knee)
@@ -225,9 +228,9 @@ def _regress(
         _centre(residual, trust, group, n_groups)
         for row in range(size):
             _centre(design[row], trust, group, n_groups)
-        solution = solve(design, residual, trust, np.full(size, 1e-2), np.zeros(size))
+        solve(design, residual, trust, system)
         for row in range(size):
-            amplitude = f4(solution[size, row])
+            amplitude = f4(system[SOLUTION, row])
             for i in range(count):
                 fitted[i] += amplitude * design[row, i]
         for i in range(count):

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.fft
 
 from rochelobe.filters.search.kernel import kernel, part
+from rochelobe.filters.search.least_squares import padded
 from rochelobe.schemas.arrays import Floats, Floats32
 
 MAX_FREQUENCY = 20.0  # cycles a day: the two eclipses of an orbit of 0.1 days
@@ -14,7 +15,8 @@ SAMPLES_PER_DAY = 30
 CENTRE_FREQUENCY = 8.5  # gridding is most exact around it
 COMBS = 16
 
-_BLOCK = 64  # most blocks of this many values hold no high peak, which a vectorised test tells at once
+_HEAPS = 4  # for each peak that is wanted
+_HALVINGS = 10
 
 
 def power_spectrum(days: Floats, signal: Floats32, samples_per_peak: float) -> tuple[Floats32, float]:
@@ -38,6 +40,7 @@ def power_spectrum(days: Floats, signal: Floats32, samples_per_peak: float) -> t
 def harmonic_peaks(power: Floats32, step: float, lowest: float, sums: int, count: int) -> Floats:
     """The `count` best frequencies, best first, of each harmonic sum: one row a sum, zero where peaks ran out."""
     peaks = np.zeros((sums, count))
+    heights, heaps = np.zeros(count, np.float32), np.zeros((3, padded(_HEAPS * count)), np.float32)
     # Element j holds the sum whose highest harmonic is at j * stride, so that each sum only adds to the one before.
     total, stride = power[: int(TOP_FREQUENCIES[1] / step)].copy(), 1
     for doubling in range(sums):
@@ -48,7 +51,7 @@ def harmonic_peaks(power: Floats32, step: float, lowest: float, sums: int, count
         total = total[: int(TOP_FREQUENCIES[doubling] / step) // stride]
         _add_odd_harmonics(power, doubling, stride, total)
         fine_step = stride * step / 2**doubling
-        _find_peaks(total if doubling else power, int(lowest / fine_step) + 1, peaks[doubling])
+        _find_peaks(total if doubling else power, int(lowest / fine_step) + 1, heaps, heights, peaks[doubling])
         for rank in range(count):
             peaks[doubling, rank] *= fine_step
     return peaks
@@ -102,31 +105,71 @@ def _add_odd_harmonics(power: Floats32, doubling: int, stride: int, total: Float
             low, high = low + lower, high + lower + 2 * stride
 
 
-@kernel
-def _find_peaks(values: Floats32, first: int, positions: Floats) -> None:
-    heights = np.zeros(len(positions), np.float32)
-    for start in range(first, len(values) - 2, _BLOCK):
-        end = min(start + _BLOCK, len(values) - 2)
-        if _has_above(values[start:end], heights[-1]):
-            for j in range(start, end):
-                height = values[np.uint64(j)]
-                if height > heights[-1] and height > values[j - 1] and height >= values[j + 1]:
-                    before, after = height - values[j - 1], height - values[j + 1]
-                    _insert(heights, positions, height, j + (before - after) / (before + after) / 2)
+@part
+def _find_peaks(values: Floats32, first: int, heaps: Floats32, heights: Floats32, positions: Floats) -> None:
+    """Peaks are dealt into heaps by a vectorised loop. Only a heap with two high ones has to be looked through."""
+    searched, tops, seconds, rounds = values[first - 1 : -1], heaps[0], heaps[1], heaps[2]
+    _deal(searched, tops, seconds, rounds)
+    bar, n_found = _bar(tops, len(heights)), 0
+    for heap in range(len(tops)):
+        if tops[heap] > bar:
+            top = heap + int(rounds[heap]) * len(tops)
+            start, end = (heap, len(searched) - 2) if seconds[heap] > bar else (top, top + 1)
+            for j in range(start, end, len(tops)):
+                height = _peak_height(searched, j)
+                if height > (bar if n_found < len(heights) else heights[-1]):
+                    before, after = height - searched[j], height - searched[j + 2]
+                    n_found = min(n_found + 1, len(heights))
+                    _insert(heights[:n_found], positions, height, first + j + (before - after) / (before + after) / 2)
 
 
 @part
-def _has_above(values: Floats32, bar: np.float32) -> bool:
-    found = False
+def _peak_height(values: Floats32, before: int) -> np.float32:
+    """Of the value after this index; zero if it is no peak."""
+    height = values[np.uint64(before + 1)]
+    is_peak = (height > values[np.uint64(before)]) & (height >= values[np.uint64(before + 2)])
+    return height if is_peak else np.float32(0)
+
+
+@part
+def _deal(values: Floats32, tops: Floats32, seconds: Floats32, rounds: Floats32) -> None:
+    """Fill in each heap's two highest peaks, and the round in which it got the highest."""
+    for heap in range(len(tops)):
+        tops[heap] = seconds[heap] = 0
+    for start in range(0, len(values) - 2, len(tops)):
+        dealt, number = values[start:], np.float32(start // len(tops))
+        for heap in range(min(len(tops), len(dealt) - 2)):
+            height, top = _peak_height(dealt, heap), tops[heap]
+            rounds[heap] = number if height > top else rounds[heap]
+            tops[heap], lower = (height, top) if height > top else (top, height)
+            seconds[heap] = lower if lower > seconds[heap] else seconds[heap]
+
+
+@part
+def _bar(tops: Floats32, count: int) -> np.float32:
+    """A height that `count` of them exceed, and few more; or zero."""
+    bar = step = np.float32(0)
+    for j in range(len(tops)):
+        step += tops[j] / np.float32(count)  # no bar above this could do
+    for _ in range(_HALVINGS):
+        step /= np.float32(2)
+        higher = bar + step
+        bar = higher if _count_above(tops, higher) >= count else bar
+    return bar
+
+
+@part
+def _count_above(values: Floats32, bar: np.float32) -> np.float32:
+    count = np.float32(0)
     for j in range(len(values)):
-        found |= values[j] > bar
-    return found
+        count += np.float32(values[j] > bar)
+    return count
 
 
 @part
 def _insert(heights: Floats32, positions: Floats, height: np.float32, position: float) -> None:
-    place = len(positions) - 1
-    while place > 0 and heights[place - 1] < height:
-        heights[place], positions[place] = heights[place - 1], positions[place - 1]
-        place -= 1
+    place, one = np.uint64(len(heights) - 1), np.uint64(1)
+    while place and heights[place - one] < height:
+        heights[place], positions[place] = heights[place - one], positions[place - one]
+        place -= one
     heights[place], positions[place] = height, position

@@ -27,21 +27,27 @@ def shortlist(signal: Signal, flux: Floats32, dips: np.ndarray, period_range_day
     """The first of `dips` and the best of the rest and their relatives."""
     series, wanted = signal.series, wanted_pairs(signal.series)
     shortest, longest = map(float, period_range_days)
+    span_days, epochs = series.span_days, signal.independent_epochs
 
-    def best(dips: np.ndarray, count: int, left: Floats | None = None) -> tuple[np.ndarray, Floats]:
+    def scored(dips: np.ndarray, left: Floats | None = None) -> Floats:
         left = 1 + BOX_MISFIT - dips["gain"] / signal.total if left is None else left
-        scores, kept = _scores(dips, left, signal.independent_epochs, signal.time_stretch), np.zeros(count, np.int64)
-        order = (-scores).argsort()
-        kept = kept[: _keep_distinct(dips, series.span_days, shortest, longest, scores, order, kept)]
-        return dips.take(kept), scores[kept]
+        return _scores(dips, left, epochs, signal.time_stretch)
 
-    dips = joined(dips, signal.dips((best(dips, LEADERS)[0]["frequency"][:, None] * RELATIVES).ravel()))
-    dips, _ = best(dips, POLISHED_PER_PAIR * wanted)
-    dips, scores = best(dips, wanted, polish(series.days, flux, series.weight, dips))
+    def best(dips: np.ndarray, scores: Floats, count: int) -> Ints:
+        kept = np.zeros(count, np.int64)
+        return kept[: _keep_distinct(dips, span_days, shortest, longest, scores, (-scores).argsort(), kept)]
+
+    scores = scored(dips)
+    relatives = signal.dips((dips["frequency"][best(dips, scores, LEADERS), None] * RELATIVES).ravel())
+    dips, scores = joined(dips, relatives), np.concatenate([scores, scored(relatives)])
+    dips = dips.take(best(dips, scores, POLISHED_PER_PAIR * wanted))
+    scores = scored(dips, polish(series.days, flux, series.weight, dips))
+    kept = best(dips, scores, wanted)
+    scores = scores[kept]
     top = scores.max()
     is_hopeful = scores > top - HOPELESS[0] - HOPELESS[1] * abs(top)
     is_hopeful[:FEWEST_PAIRS] = True
-    return dips.compress(is_hopeful)
+    return np.take(dips, kept[is_hopeful])
 
 
 @kernel

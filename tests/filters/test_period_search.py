@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rochelobe.filters.search import periodogram
 from rochelobe.filters.search.dips import find_dips
 from rochelobe.filters.search.eclipse_fit import HUMP, PRIMARY, sine
-from rochelobe.filters.search.least_squares import inverse_diagonal, solve
+from rochelobe.filters.search.least_squares import PULL, SOLUTION, STIFFNESS, inverse_diagonal, new_system, solve
 from rochelobe.filters.search.periods import search_periods
 from rochelobe.filters.search.polish import polish
 from rochelobe.filters.search.series import prepare
@@ -92,9 +92,11 @@ def test_least_squares_agrees_with_numpy(seed, size):
     design, target, weight = rng.normal(size=(size, 40)), rng.normal(size=40), rng.uniform(0.1, 2, 40)
     stiffness, pull = rng.uniform(0.1, 5, size), rng.normal(size=size)
     inverse = np.linalg.inv(design * weight @ design.T + np.diag(stiffness))
-    found = solve(design.astype("f4"), target.astype("f4"), weight.astype("f4"), stiffness, pull)
-    np.testing.assert_allclose(found[-1], inverse @ (design * weight @ target + stiffness * pull), atol=1e-4)
-    np.testing.assert_allclose([inverse_diagonal(found, index) for index in range(size)], inverse.diagonal(), atol=1e-4)
+    system = new_system(size)
+    system[STIFFNESS], system[PULL] = stiffness, pull
+    solve(design.astype("f4"), target.astype("f4"), weight.astype("f4"), system)
+    np.testing.assert_allclose(system[SOLUTION], inverse @ (design * weight @ target + stiffness * pull), atol=1e-4)
+    np.testing.assert_allclose([inverse_diagonal(system, n) for n in range(size)], inverse.diagonal(), atol=1e-4)
 
 
 @given(st.floats(-8, 8, width=32))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel
-from rochelobe.filters.search.least_squares import dot, inverse_diagonal, solve
+from rochelobe.filters.search.kernel import kernel, part
+from rochelobe.filters.search.least_squares import PULL, SOLUTION, STIFFNESS, dot, inverse_diagonal, new_system, solve
 from rochelobe.schemas.arrays import Floats, Floats32
 
 LEVEL, HUMP, SPOT, TIDE, PHASE, DRIFT, SEPARATION, LOG_WIDTH, LOG_WIDTH_RATIO = range(9)
@@ -90,7 +90,8 @@ def _fit(
     trust: Floats32,
     slopes: Floats32,
 ) -> float:
-    stiffness, pull, reach, variance = np.zeros(PARAMETERS), np.zeros(PARAMETERS), np.ones(PARAMETERS), 1.0
+    system, reach, variance = new_system(PARAMETERS), np.ones(PARAMETERS), 1.0
+    stiffness, pull = system[STIFFNESS], system[PULL]
     usual_separation, size = model[SEPARATION], max(model[DEPTH], 0.02)
     _evaluate(phase, span_share, flux, model, residual, slopes, True)
     for iteration in range(ITERATIONS):
@@ -111,19 +112,19 @@ def _fit(
             pull[p] = -model[p] if HUMP <= p <= TIDE or p == LOG_WIDTH_RATIO else 0.0
         pull[SEPARATION] = usual_separation - model[SEPARATION] if is_circular else 0.0
         pull[SHAPE], pull[SHAPE + 1] = USUAL_SHAPE - model[SHAPE], USUAL_SHAPE - model[SHAPE + 1]
-        solution = solve(slopes, residual, trust, stiffness, pull)
+        solve(slopes, residual, trust, system)
         for p in range(PARAMETERS):
-            model[p] += min(max(solution[PARAMETERS, p], -reach[p] - (p <= TIDE)), reach[p] + (p <= TIDE))
+            model[p] += min(max(system[SOLUTION, p], -reach[p] - (p <= TIDE)), reach[p] + (p <= TIDE))
         model[LOG_WIDTH] = min(max(model[LOG_WIDTH], np.log(WIDTH_RANGE[0])), np.log(WIDTH_RANGE[1]))
         for eclipse in range(2):
             model[SHAPE + eclipse] = min(max(model[SHAPE + eclipse], 0.0), len(PROFILES) - 1.001)
         _evaluate(phase, span_share, flux, model, residual, slopes, iteration in (2, 5, ITERATIONS - 1))
     for p in range(PARAMETERS):
-        errors[p] = np.sqrt(abs(variance * inverse_diagonal(solution, p)))
+        errors[p] = np.sqrt(abs(variance * inverse_diagonal(system, p)))
     return variance
 
 
-@kernel
+@part
 def _evaluate(
     phase: Floats,
     span_share: Floats,
@@ -158,13 +159,13 @@ def _evaluate(
         residual[i] = flux[i] - value
 
 
-@kernel
+@part
 def _profile_at(away: float, shape: float) -> tuple[float, float, float]:
     """Its value, and its slopes against the distance from the centre and against the shape."""
     if away >= 1:
         return 0.0, 0.0, 0.0
     row, step = int(shape), int(away * _STEPS)
-    mix, part = shape - row, away * _STEPS - step
+    mix, along = shape - row, away * _STEPS - step
     rises = PROFILES[row, step + 1] - PROFILES[row, step], PROFILES[row + 1, step + 1] - PROFILES[row + 1, step]
-    first, second = PROFILES[row, step] + part * rises[0], PROFILES[row + 1, step] + part * rises[1]
+    first, second = PROFILES[row, step] + along * rises[0], PROFILES[row + 1, step] + along * rises[1]
     return first + mix * (second - first), _STEPS * (rises[0] + mix * (rises[1] - rises[0])), second - first
