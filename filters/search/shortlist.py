@@ -47,7 +47,7 @@ def shortlist(signal: Signal, flux: Floats32, dips: np.ndarray, period_range_day
     top = scores.max()
     is_hopeful = scores > top - HOPELESS[0] - HOPELESS[1] * abs(top)
     is_hopeful[:FEWEST_PAIRS] = True
-    return np.take(dips, kept[is_hopeful])
+    return np.asarray(dips.take(kept[is_hopeful]))
 
 
 @kernel
