@@ -1,4 +1,4 @@
-"""Parquet and VOTable."""
+"""Parquet, Arrow and VOTable."""
 
 import io
 
@@ -10,6 +10,8 @@ import pytest
 from astropy.table import MaskedColumn, Table
 
 from rochelobe.schemas.errors import UnreadableError
+from rochelobe.schemas.inputs import objects_in
+from rochelobe.schemas.light_curve import LightCurve
 from rochelobe.schemas.tables.reading import read_table
 
 
@@ -60,3 +62,10 @@ def test_a_votable_reads_alike_whether_or_not_its_rows_are_plain():
         assert repr(read_table("t", plain.replace(old, new))) == repr(stars)
     with pytest.raises(UnreadableError, match="damaged"):
         read_table("t", plain.replace(b"<TD>g</TD>", b"<TD>g</TD><TD>g</TD>"))
+
+
+def test_a_frame_may_hold_its_ids_in_several_arrow_dictionaries():
+    ids = pa.chunked_array([pa.array(part).dictionary_encode() for part in (["b", "a"], ["c", "b"])])
+    frame = pa.table({"object_id": ids, "mjd": 59000 + np.arange(4), "mag": [15] * 4})
+    curves = objects_in(frame.to_pandas(types_mapper=pd.ArrowDtype), LightCurve)
+    assert [(curve.object_id, len(curve)) for curve in curves] == [("b", 2), ("a", 1), ("c", 1)]
