@@ -1,81 +1,73 @@
-"""LightGBM's models, run through its C library.
+"""LightGBM's saved models, run without it. The tests hold them to its own answers.
 
-Its Python package imports scikit-learn, pandas and most of SciPy, which takes as long as classifying 3,000 spectra.
+Importing LightGBM takes as long as classifying 3,000 spectra, and it scores a batch six times more slowly.
 """
 
-import ctypes
 import re
-import runpy
-import weakref
-from functools import cache, cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rochelobe.models.cv.trees import Trees, raw_scores, read_trees
+from rochelobe.models.cv.trees import Trees, raw_scores, shap_values
 from rochelobe.schemas.arrays import Floats
 from rochelobe.schemas.errors import RochelobeError
 
-_MIN_BATCH = 32  # from which our own loop is well ahead, with the same scores
-# As in LightGBM's c_api.h.
-_DATA_TYPES = {np.dtype(np.float32): 0, np.dtype(np.float64): 1}
-_RAW_SCORE, _CONTRIBUTIONS = 1, 3
+_OTHER_KINDS = re.compile(r"\n(?:is_linear=1|num_cat=[1-9]|average_output)")
+_BLANKS_GO_LEFT, _ZERO_IS_BLANK, _NAN_IS_BLANK = 2, 4, 8  # bits of a split's decision_type
 
 
 class Booster:
-    """A model with one output. It starts no threads, so a process that holds one can fork."""
+    """A model with one output, numeric splits and constant leaves, as `rochelobe retrain` makes them."""
 
     def __init__(self, path: Path) -> None:
-        self._handle, n_classes = ctypes.c_void_p(), ctypes.c_int()
         try:
-            # Told where each tree starts, LightGBM reads them on threads, and a fault there aborts the process.
-            self._text = text = re.sub("\ntree_sizes=.*", "", path.read_text(encoding="utf-8")).encode()
-            if b"end of trees" not in text:  # LightGBM would read past the end and crash
-                raise ValueError("it is cut short, or is another kind of file")
-            _call("BoosterLoadModelFromString", text, ctypes.byref(ctypes.c_int()), ctypes.byref(self._handle))
-            weakref.finalize(self, _call, "BoosterFree", self._handle).atexit = False
-            _call("BoosterGetNumClasses", self._handle, ctypes.byref(n_classes))
-            if n_classes.value != 1:
-                raise ValueError(f"it has {n_classes.value} outputs")
-            self.feature_names = text.partition(b"\nfeature_names=")[2].partition(b"\n")[0].decode().split()
+            text = path.read_text(encoding="utf-8")
+            self.feature_names = text.partition("\nfeature_names=")[2].partition("\n")[0].split()
+            self._trees = _read_trees(text, len(self.feature_names))
         except (OSError, ValueError) as error:
             raise RochelobeError(f"{path} cannot be read as a LightGBM model: {error}") from error
 
     def scores(self, table: NDArray[Any]) -> Floats:
         """The raw score of each row."""
-        if len(table) >= _MIN_BATCH and table.shape[1] == len(self.feature_names) and self._trees:
-            return raw_scores(self._trees, table)
-        return self._predict(table, _RAW_SCORE, 1)[:, 0]
+        return raw_scores(self._trees, self._checked(table.T))
 
-    def contributions(self, table: NDArray[Any]) -> Floats:
-        """The SHAP value of each cell."""
-        return self._predict(table, _CONTRIBUTIONS, len(self.feature_names) + 1)[:, :-1]
+    def contributions(self, row: NDArray[Any]) -> Floats:
+        """The SHAP value of each feature."""
+        return shap_values(self._trees, self._checked(row))
 
-    @cached_property
-    def _trees(self) -> Trees | None:
-        return read_trees(self._text, len(self.feature_names))
-
-    def _predict(self, table: NDArray[Any], kind: int, width: int) -> Floats:
-        table, found = np.ascontiguousarray(table), np.empty((len(table), width))
-        rows = (table.ctypes, _DATA_TYPES[table.dtype], *table.shape, True)
-        every_tree = (0, -1)
-        answer = (ctypes.byref(ctypes.c_int64()), found.ctypes)
-        _call("BoosterPredictForMat", self._handle, *rows, kind, *every_tree, b"num_threads=1", *answer)
-        return found
+    def _checked(self, features: NDArray[Any]) -> Floats:
+        if len(features) != len(self.feature_names):
+            raise RochelobeError(f"the model takes {len(self.feature_names)} features, not {len(features)}")
+        return np.ascontiguousarray(features, float)
 
 
-def _call(function: str, *arguments: object) -> None:
-    if getattr(_library(), f"LGBM_{function}")(*arguments):
-        raise ValueError(_library().LGBM_GetLastError().decode(errors="replace"))
+def _read_trees(text: str, n_features: int) -> Trees:
+    """The loops check no index, so every one is checked here."""
 
+    def field(name: str, kind: type, size: int | None = None) -> NDArray[Any]:
+        values: NDArray[Any] = np.fromstring(" ".join(re.findall(rf"\n{name}=(.*)", text)).strip(), kind, sep=" ")
+        if size not in (None, len(values)):
+            raise ValueError(f"its {name} has {len(values)} values, not {size}")
+        return values
 
-@cache
-def _library() -> Any:
-    """Found by the package's own script, since where it lies depends on how it was installed."""
-    package: Any = find_spec("lightgbm")
-    library = runpy.run_path(str(Path(package.origin).with_name("libpath.py")))["_LIB"]
-    library.LGBM_GetLastError.restype = ctypes.c_char_p
-    return library
+    if "\nend of trees" not in text or not (n_leaves := field("num_leaves", int)).size:
+        raise ValueError("it is cut short, or is another kind of file")
+    if (n_outputs := field("num_class", int, 1)[0]) != 1:
+        raise ValueError(f"it has {n_outputs} outputs")
+    leaves = [field(name, float, n_leaves.sum()) for name in ("leaf_count", "leaf_value")]
+    n_splits = (n_leaves - 1).repeat(n_leaves - 1)  # of each split's tree
+    feature, kinds, left, right = (
+        field(name, int, len(n_splits)) for name in ("split_feature", "decision_type", "left_child", "right_child")
+    )
+    threshold, split_count = (field(name, float, len(n_splits)) for name in ("threshold", "internal_count"))
+    if _OTHER_KINDS.search(text) or (kinds & _ZERO_IS_BLANK).any():
+        raise ValueError("it has categories, linear leaves, averaged trees or zeros for blanks")
+    own = np.arange(len(n_splits)) - np.cumsum(n_leaves - 1).repeat(n_leaves - 1) + n_splits
+    children = np.array([left, right])
+    is_linked = np.where(children < 0, ~children <= n_splits, (own < children) & (children < n_splits))
+    if not (is_linked & (feature >= 0) & (feature < n_features)).all():
+        raise ValueError("a tree is damaged")
+    is_nan_left = np.where(kinds & _NAN_IS_BLANK, kinds & _BLANKS_GO_LEFT > 0, threshold >= 0)
+    return Trees(n_leaves, feature, threshold, is_nan_left, left, right, split_count, *leaves)

@@ -1,7 +1,6 @@
-"""A LightGBM model's trees as arrays. Each split is tried on a whole batch at once, which suits the vector units."""
+"""Boosted trees as arrays: the score of a row, and each feature's share in it."""
 
-import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +10,9 @@ from rochelobe.schemas.loops import inner, loop
 
 _Leaves = NDArray[np.int32]
 
-_RARER_KINDS = re.compile(rb"\n(?:is_linear=1|num_cat=[1-9]|average_output|num_leaves=1\b)")
-_BLANKS_GO_LEFT, _ZERO_IS_BLANK, _NAN_IS_BLANK = 2, 4, 8  # bits of a split's decision_type
-
 
 class Trees(NamedTuple):
-    """The splits of each tree in turn, each before its children. As in the file, the child ~n is leaf n."""
+    """Each array holds one tree after another, a split before its children. As in the file, the child ~n is leaf n."""
 
     n_leaves: Ints
     feature: Ints
@@ -24,37 +20,35 @@ class Trees(NamedTuple):
     is_nan_left: Bools
     left: Ints
     right: Ints
+    split_count: Floats  # of the rows in training that reached it
+    leaf_count: Floats
     leaf_value: Floats
 
 
-def read_trees(text: bytes, n_features: int) -> Trees | None:
-    """None unless they are plain, with numeric splits and constant leaves, and whole."""
-
-    def field(name: str, kind: type) -> NDArray[Any]:
-        return np.fromstring(b" ".join(re.findall(rb"\n%b=(.*)" % name.encode(), text)), kind, sep=" ")
-
-    kinds, threshold = field("decision_type", int), field("threshold", float)
-    if _RARER_KINDS.search(text) or (kinds & _ZERO_IS_BLANK).any() or kinds.shape != threshold.shape:
-        return None
-    n_leaves, feature, left, right = (
-        field(name, int) for name in ("num_leaves", "split_feature", "left_child", "right_child")
-    )
-    is_nan_left = np.where(kinds & _NAN_IS_BLANK, kinds & _BLANKS_GO_LEFT > 0, threshold >= 0)
-    trees = Trees(n_leaves, feature, threshold, is_nan_left, left, right, field("leaf_value", float))
-    n_splits = (n_leaves - 1).repeat(n_leaves - 1)
-    if {len(part) for part in trees[1:-1]} != {len(n_splits)} or len(trees.leaf_value) != n_leaves.sum():
-        return None
-    is_sound = (feature >= 0) & (feature < n_features) & (np.maximum(left, right) < n_splits)
-    return trees if (is_sound & (~np.minimum(left, right) <= n_splits)).all() and is_sound.size else None
-
-
-def raw_scores(trees: Trees, table: NDArray[Any]) -> Floats:
-    most, scores = trees.n_leaves.max(), np.zeros(len(table))
+def raw_scores(trees: Trees, columns: Floats) -> Floats:
+    """Each split is tried on a whole batch at once, which suits the vector units."""
+    most, scores = trees.n_leaves.max(), np.zeros(columns.shape[1])
     # For each split and row, the leaf that the row reaches from there. Counted from the end, leaves reach themselves.
-    reached = np.zeros((2 * most, len(table)), np.int32)
+    reached = np.zeros((2 * most, len(scores)), np.int32)
     reached[most:] = np.arange(most)[::-1, None]
-    _add_scores(trees, np.ascontiguousarray(table.T, float), reached, scores)
+    _add_scores(trees, columns, reached, scores)
     return scores
+
+
+def shap_values(trees: Trees, row: Floats) -> Floats:
+    """A leaf's weight is a product over the features on its path. A known feature gives 1 or 0, as the row follows its
+    splits or not, and an unknown one the share of training that did. A feature's Shapley value is its effect on that
+    product, integrated as the chance that each of the others is known goes from 0 to 1.
+    """
+    points, weights = np.polynomial.legendre.leggauss(trees.n_leaves.max() // 2 + 1)  # exact for the longest path
+    shares = np.zeros(len(row))
+    _add_shares(trees, row, (points + 1) / 2, weights / 2, shares)
+    return shares
+
+
+@inner
+def _goes_left(value: float, threshold: float, is_nan_left: bool) -> bool:
+    return (value <= threshold) | (np.isnan(value) & is_nan_left)  # type: ignore[no-any-return]
 
 
 @loop
@@ -71,8 +65,9 @@ def _add_each_tree(trees: Trees, columns: Floats, reached: _Leaves, scores: Floa
             at = first_split + split
             values, threshold, is_nan_left = columns[trees.feature[at]], trees.threshold[at], trees.is_nan_left[at]
             _choose(values, threshold, is_nan_left, reached[trees.left[at]], reached[trees.right[at]], reached[split])
+        root = 0 if n_leaves > 1 else ~0
         for row in range(len(scores)):
-            scores[row] += trees.leaf_value[first_leaf + reached[0, row]]
+            scores[row] += trees.leaf_value[first_leaf + reached[root, row]]
         first_split, first_leaf = first_split + n_leaves - 1, first_leaf + n_leaves
 
 
@@ -80,4 +75,39 @@ def _add_each_tree(trees: Trees, columns: Floats, reached: _Leaves, scores: Floa
 def _choose(values: Floats, threshold: float, is_nan_left: bool, lefts: _Leaves, rights: _Leaves, own: _Leaves) -> None:
     for row in range(len(values)):
         left, right = lefts[row], rights[row]
-        own[row] = left if (values[row] <= threshold) | (np.isnan(values[row]) & is_nan_left) else right
+        own[row] = left if _goes_left(values[row], threshold, is_nan_left) else right
+
+
+@loop
+def _add_shares(trees: Trees, row: Floats, points: Floats, weights: Floats, shares: Floats) -> None:
+    known, unknown, path = np.ones(len(row)), np.ones(len(row)), np.empty(len(row), np.int64)
+    is_on_path, product = np.zeros(len(row), np.bool_), np.empty(len(points))
+    first_split = first_leaf = 0
+    for n_leaves in trees.n_leaves:
+        parent = np.full(2 * n_leaves, -1)
+        for split in range(n_leaves - 1):
+            parent[trees.left[first_split + split]] = parent[trees.right[first_split + split]] = split
+        for leaf in range(n_leaves):
+            node, count, length = ~leaf, trees.leaf_count[first_leaf + leaf], 0
+            while parent[node] >= 0:
+                at = first_split + parent[node]
+                feature = trees.feature[at]
+                if not is_on_path[feature]:
+                    is_on_path[feature], path[length] = True, feature
+                    length += 1
+                is_left = _goes_left(row[feature], trees.threshold[at], trees.is_nan_left[at])
+                known[feature] *= is_left == (trees.left[at] == node)
+                unknown[feature] *= count / trees.split_count[at]
+                node, count = parent[node], trees.split_count[at]
+            for point in range(len(points)):
+                product[point] = trees.leaf_value[first_leaf + leaf] * weights[point]
+            for feature in path[:length]:
+                for point in range(len(points)):
+                    product[point] *= unknown[feature] + points[point] * (known[feature] - unknown[feature])
+            for feature in path[:length]:
+                gain, total = known[feature] - unknown[feature], 0.0
+                for point in range(len(points)):
+                    total += product[point] / (unknown[feature] + points[point] * gain)
+                shares[feature] += gain * total if gain else 0
+                known[feature], unknown[feature], is_on_path[feature] = 1, 1, False
+        first_split, first_leaf = first_split + n_leaves - 1, first_leaf + n_leaves

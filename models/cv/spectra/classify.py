@@ -52,7 +52,7 @@ def _load(folder: Path, card_json: str) -> CvModel:
     card = ModelCard.model_validate_json(card_json)
     if card.recipe not in RECIPES:
         raise RochelobeError(f"{folder} was made by recipe {card.recipe!r}; this version knows {', '.join(RECIPES)}")
-    names, _ = feature_table(prepare(np.ones((1, N_PIXELS)), np.array([False])), card.recipe)
+    names, blank = feature_table(prepare(np.ones((1, N_PIXELS)), np.array([False])), card.recipe)
     # Once glibc has freed a block this big, it keeps each batch's memory for the next. That saves a tenth of the time.
     np.empty(BATCH_SCRATCH_BYTES, np.uint8)
     boosters = {}
@@ -66,6 +66,9 @@ def _load(folder: Path, card_json: str) -> CvModel:
                 f"{path} was trained on other features than this version measures. "
                 "Train it again, into a new folder: rochelobe retrain cv TABLES --out NEW_FOLDER"
             )
+    # So that the first real spectrum does not wait for the compiler.
+    boosters["coarse"].scores(blank)
+    boosters["coarse"].contributions(blank[0])
     return CvModel(card, boosters)
 
 
@@ -115,7 +118,7 @@ def _classify_batch(spectra: Sequence[Spectrum], model: CvModel) -> list[CvVerdi
         else:
             fields = {"label": "undecided", "reason": _what_is_missing(spectrum, fluxes[row])}
         if fields["label"] == "cv_candidate":
-            shap = model.boosters[regime].contributions(table[[row]])[0]
+            shap = model.boosters[regime].contributions(table[row])
             measured = measured or (
                 (names, table) if model.card.recipe == "lines" else feature_table(prepared, "lines")
             )
