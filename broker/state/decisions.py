@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from pydantic_core import from_json
 
 from rochelobe.schemas.astro.times import DAY_S
 from rochelobe.schemas.errors import RochelobeError
@@ -66,7 +67,7 @@ class Decision:
     def from_bytes(cls, data: bytes | None) -> "Decision":
         if data is None:
             return _NONE
-        version, *values = json.loads(data.decode())
+        version, *values = from_json(data)
         if version > FORMAT_VERSION:
             raise RochelobeError(f"Redis holds a decision of format {version}, from a newer release: upgrade")
         return cls(*values)

@@ -34,14 +34,14 @@ class Tagger:
     def change(self, entry: Entry, decision: Decision, verdict: Verdict, cause: Cause) -> Change:
         """`decision`, which says what was searched, with the next revision if the verdict is news."""
         old = entry.decision
-        if not old.revision and verdict.label not in TAG_LABELS:
-            return {DECISION: decision.to_bytes()}
         is_refilled = entry.key.kind in self._refilled_kinds
         is_judged = verdict.label != "undecided"
-        if is_refilled and not is_judged and isinstance(verdict, MorphologyVerdict | OutburstVerdict):
+        if not (verdict.label in TAG_LABELS or (old.revision and (is_judged or is_refilled))):
+            return {DECISION: decision.to_bytes()}
+        if not is_judged and isinstance(verdict, MorphologyVerdict | OutburstVerdict):
             verdict = as_published(old, verdict)
-        if isinstance(verdict, MorphologyVerdict):
-            verdict = replace(verdict, label=standing_label(old, verdict))  # type: ignore[arg-type]
+        if isinstance(verdict, MorphologyVerdict) and (label := standing_label(old, verdict)) != verdict.label:
+            verdict = replace(verdict, label=label)  # type: ignore[arg-type]
         (verdict,) = self._cross_match.marked([verdict])
         row = as_row(verdict)  # type: ignore[arg-type]
         because, revision, chosen_by = news(old, row), old.revision + 1, old.filters

@@ -27,10 +27,16 @@ _ONLY_OF_ECLIPSES: dict[str, Any] = {
 
 
 def with_measurements(
-    verdicts: Sequence[MorphologyVerdict], choices: Sequence[Choice], model: Path | None = None
+    verdicts: Sequence[MorphologyVerdict],
+    choices: Sequence[Choice],
+    model: Path | None = None,
+    undecided_too: bool = True,
 ) -> list[MorphologyVerdict]:
     """`model` is the folder of the morphology model."""
-    measured = list(map(_measured, verdicts, choices))
+    measured = [
+        _measured(verdict, choice) if undecided_too or verdict.label != "undecided" else ({}, None)
+        for verdict, choice in zip(verdicts, choices, strict=True)
+    ]
     folds = [(fields, fold) for fields, fold in measured if fold]
     for (fields, _), geometry in zip(folds, estimate_geometry([fold for _, fold in folds], model), strict=True):
         fields["geometry"] = geometry
