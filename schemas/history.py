@@ -38,7 +38,8 @@ EPOCH = np.dtype(
 )
 _RECORD, _WORD = np.dtype(f"S{EPOCH.itemsize}"), np.dtype(">u8")
 _KINDS_PER_BAND = 16
-_BITS_AFTER_BAND = 28  # in the first eight bytes of an epoch
+# Of the first eight bytes of an epoch. They are arrays, since converting a number takes longer than using it.
+_BITS_AFTER_BAND, _FIRST_TIME_AND_BAND = np.array(28, np.uint64), np.array(_KINDS_PER_BAND, np.uint64)
 _NO_SOURCE = 0xFFFF
 _HEADER = struct.Struct(">Bddd")
 _MIN_RELATIVE_ERROR = 1e-5  # a smaller one is a fault, and would beat every true copy of its epoch
@@ -181,10 +182,11 @@ def _whole(values: Floats | float, dtype: type[np.uint8 | np.uint16]) -> Floats:
 
 def merge(histories: Sequence[History], max_epochs: int = MAX_EPOCHS) -> History:
     """The best value for each time and band, thinned to `max_epochs`. Order and repeats make no difference."""
-    records = np.frombuffer(bytearray().join([history.epochs.tobytes() for history in histories]), _RECORD)
+    joined = bytearray().join([history.epochs.tobytes() for history in histories])
+    records = np.frombuffer(joined, _RECORD)
     records.sort(kind="stable")
-    time_and_band: Any = np.frombuffer(records, _WORD)[::2] >> _BITS_AFTER_BAND
-    best = time_and_band >= _KINDS_PER_BAND  # its time is not zero
+    time_and_band: Any = np.frombuffer(joined, _WORD)[::2] >> _BITS_AFTER_BAND
+    best = time_and_band >= _FIRST_TIME_AND_BAND
     best[:-1] &= time_and_band[:-1] != time_and_band[1:]
     records = records[best]
     if len(records) > max_epochs:

@@ -43,11 +43,8 @@ class Epochs:
 
     @cached_property
     def night(self) -> Ints:
-        """Numbered from zero. Epochs of one night share their errors."""
-        dates = np.floor(self.days - self.days[0] + 0.5)
-        night = np.zeros(len(dates), int)
-        np.cumsum(dates[1:] > dates[:-1], out=night[1:])
-        return night
+        """Days from the first. Epochs of one night share their errors."""
+        return np.asarray(self.days - self.days[0] + 0.5, int)
 
 
 class Minimum(NamedTuple):
@@ -91,7 +88,7 @@ def phase_of(epochs: Epochs, fit: Fit) -> Floats:
 def _deepest_dip(epochs: Epochs, fit: Fit) -> tuple[float, float, float] | None:
     """Its phase, depth and log width ratio, if it promises more than the secondary at one half gives."""
     width = fit.half_width(0)
-    bins, dips = int(6 / width), fit.model[pf.DEPTH + 1] * fit.covered(1) - fit.residual
+    bins, dips = int(6 / width), fit.model[pf.DEPTH + 1] * fit.covered[1] - fit.residual
     dips = np.minimum(dips, CLEAR_SIGMAS * np.sqrt(fit.variance))  # or a few wild epochs would win
     index = (phase_of(epochs, fit) * bins).astype(int) % bins
     depths, weights = (np.bincount(index, values, bins).cumsum() for values in (epochs.weight * dips, epochs.weight))
@@ -108,7 +105,7 @@ def _is_elsewhere(epochs: Epochs, fit: Fit, circular: Fit, sigmas: float) -> boo
         return False
     gains = np.bincount(epochs.night, epochs.weight * (circular.residual**2 - fit.residual**2))
     # Outliers count here, since a few of them are what a false secondary is made of.
-    variance = np.average(np.square(fit.residual), weights=epochs.weight * (1.001 - fit.covered(0)))
+    variance = np.average(np.square(fit.residual), weights=epochs.weight * (1.001 - fit.covered[0]))
     return bool(gains.sum() - gains.max() > sigmas**2 * min(variance, 4 * fit.variance))
 
 
@@ -159,7 +156,7 @@ def _hidden_light(epochs: Epochs, fit: Fit) -> tuple[float, float]:
     A limit says only that the star was within the least change that is ever detected. If some epochs out of eclipse
     are detected above the reference, the rest were probably just short of that.
     """
-    outside = fit.covered(0) + fit.covered(1) == 0
+    outside = fit.covered[0] + fit.covered[1] == 0
     if not (n_limits := np.count_nonzero(outside & epochs.is_limit)):
         return 0.0, 0.0
     least, brighter = sums.against_limits(epochs.flux, epochs.is_limit, outside, np.empty(len(outside)))
@@ -171,7 +168,7 @@ def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool, hidden: flo
     """A wide pair's depth leaves out a reflection hump. In a closer pair the two cannot be told apart."""
     waves, (level, *_, tide) = fit.waves(fit.centre(eclipse)), fit.model[: pf.TIDE + 1].tolist()
     maximum = max(waves + 2 * max(tide, 0) if is_apart else level + tide, waves, 2 * FAINTEST_FLUX)
-    information, excess, faintest = sums.at_bottom(fit.covered(eclipse), fit.residual, fit.trust, epochs.flux)
+    information, excess, faintest = sums.at_bottom(fit.covered[eclipse], fit.residual, fit.trust, epochs.flux)
     error = math.sqrt(fit.variance / max(information, 0.1) + fit.variance / len(epochs.flux))
     if is_apart or information < 3:
         error = max(error, fit.errors[pf.DEPTH + eclipse])
@@ -186,7 +183,7 @@ def _minimum(epochs: Epochs, fit: Fit, eclipse: int, is_apart: bool, hidden: flo
 
 
 def _depths_by_band(epochs: Epochs, fit: Fit, primary: Minimum) -> dict[str, float]:
-    covered, depths_mag = fit.covered(0), {}
+    covered, depths_mag = fit.covered[0], {}
     bottom = primary.maximum * math.exp(-primary.depth_mag / MAG_PER_RELATIVE_FLUX)
     for band in sorted(set(epochs.band[(covered > sums.CORE) & ~epochs.is_limit].tolist())):
         if name := str(epochs.band_names[band]):
@@ -199,7 +196,7 @@ def _depths_by_band(epochs: Epochs, fit: Fit, primary: Minimum) -> dict[str, flo
 
 
 def _duration_days(fit: Fit, eclipse: int, period_days: float) -> float | None:
-    if not _is_deep(fit, eclipse) or np.count_nonzero(fit.covered(eclipse)) < 2:
+    if not _is_deep(fit, eclipse) or np.count_nonzero(fit.covered[eclipse]) < 2:
         return None
     return float(f"{2 * fit.half_width(eclipse) * period_days:.4g}")
 
@@ -209,7 +206,7 @@ def _is_total(fit: Fit) -> bool | None:
     shapes = [
         (fit.model[pf.SHAPE + n], fit.errors[pf.SHAPE + n])
         for n in (0, 1)
-        if _is_deep(fit, n) and np.count_nonzero(fit.covered(n) > sums.CORE) >= 4
+        if _is_deep(fit, n) and np.count_nonzero(fit.covered[n] > sums.CORE) >= 4
     ]
     if any(shape - 2 * error > pf.FIRST_FLAT_SHAPE - 0.5 for shape, error in shapes):
         return True

@@ -63,7 +63,7 @@ def measure_ephemeris(
 
 
 def _nights_in_eclipse(epochs: Epochs, fit: Fit) -> int:
-    return int(np.count_nonzero(np.bincount(epochs.night, fit.covered(0) + fit.covered(1))))
+    return int(np.count_nonzero(np.bincount(epochs.night, fit.covered[0] + fit.covered[1])))
 
 
 def _remaining_bend(epochs: Epochs, fit: Fit, bend: float, curve: Floats, groups: Ints) -> float:

@@ -48,10 +48,7 @@ class Fit(NamedTuple):
     residual: Floats32
     trust: Floats32  # the weight, lowered for outliers
     slopes: Floats32  # of the model, a row for each parameter
-
-    def covered(self, eclipse: int) -> Floats32:
-        """How far into the primary (0) or secondary (1) eclipse each epoch is, from 0 to 1."""
-        return np.asarray(-self.slopes[DEPTH + eclipse])
+    covered: Floats32  # how far into the primary (row 0) and the secondary eclipse each epoch is, from 0 to 1
 
     def centre(self, eclipse: int) -> float:
         return float(eclipse * self.model[SEPARATION])
@@ -74,7 +71,7 @@ def fit_profiles(
     residual, trust = np.zeros((2, len(phase)), np.float32)
     slopes = np.zeros((PARAMETERS, len(phase)), np.float32)
     variance = _fit(phase, span_share, flux, weight, is_circular, model, errors, residual, trust, slopes)
-    return Fit(model, errors, variance, residual, trust, slopes)
+    return Fit(model, errors, variance, residual, trust, slopes, -slopes[DEPTH : DEPTH + 2])
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The passes over a fitted fold's epochs, from which its eclipses are read. `covered` is as `Fit.covered` gives it."""
+"""The passes over a fitted fold's epochs, from which its eclipses are read. `covered` is a row of `Fit.covered`."""
 
 import numpy as np
 
