@@ -4,7 +4,7 @@ import numpy as np
 
 from rochelobe.filters.search import eclipse_fit as fit
 from rochelobe.filters.search.eclipse_fit import Fold, f4, fit_eclipses, new_fold, sine
-from rochelobe.filters.search.kernel import kernel, part
+from rochelobe.filters.search.kernel import kernel, part, work_rows
 from rochelobe.filters.search.least_squares import SOLUTION, STIFFNESS, dot, new_system, solve
 from rochelobe.filters.search.series import Series
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
@@ -90,7 +90,7 @@ def _describe(
     gains: Floats32,
 ) -> None:
     fold = new_fold(weight, group, gains.shape[1])
-    waves, system = np.zeros((2 * HARMONICS + 1, len(fold.flux)), f4), new_system(2 * HARMONICS + 1)
+    waves, system = work_rows(2 * HARMONICS + 1, len(days)), new_system(2 * HARMONICS + 1)
     _fit_each(days, flux, blueness, dips, max_drift, fold, waves, system, candidates, gains)
 
 

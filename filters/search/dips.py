@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel, part
+from rochelobe.filters.search.kernel import LANES, kernel, part, work_rows
 from rochelobe.schemas.arrays import Floats, Floats32
 
 BINS = 192
@@ -10,7 +10,6 @@ HALF = BINS // 2
 WIDTHS_BINS = (1, 2, 3, 5, 8, 12, 18, 28, 44)
 EMPTY_WEIGHT = 0.5  # added to each box, so that a lone faint epoch explains less than its full variance
 LONE_DEPTH_RATIO = 0.3
-LANES = 16
 
 _OPPOSITE = HALF * LANES  # the step to half a turn later
 
@@ -35,10 +34,9 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 @kernel
 def _search(days: Floats, signal: Floats32, weight: Floats32, twinned: bool, dips: Floats) -> None:
     """`LANES` frequencies at a time, interleaved in each array, so that even the running sums are vectorised."""
-    bins, length = np.zeros(len(days), np.int32), (BINS + WIDTHS_BINS[-1] + 1) * LANES
-    depths, weights = np.zeros(length, np.float32), np.zeros(length, np.float32)
-    work = np.zeros((3, _OPPOSITE), np.float32)
-    gains, widths, places = work[0], work[1], work[2]
+    bins = np.zeros(len(days), np.int32)
+    sums, work = work_rows(2, (BINS + WIDTHS_BINS[-1] + 1) * LANES), work_rows(3, _OPPOSITE)
+    depths, weights, gains, widths, places = sums[0], sums[1], work[0], work[1], work[2]
     for start in range(0, len(dips), LANES):
         rows = dips[start : start + LANES]
         _accumulate(days, signal, weight, rows, bins, depths, weights)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rochelobe.filters.search.kernel import kernel, part
+from rochelobe.filters.search.kernel import kernel, part, work_rows
 from rochelobe.filters.search.least_squares import (
     PULL,
     SOLUTION,
@@ -16,7 +16,6 @@ from rochelobe.filters.search.least_squares import (
     dot,
     inverse_diagonal,
     new_system,
-    padded,
     solve,
 )
 from rochelobe.schemas.arrays import Floats, Floats32, Ints
@@ -42,7 +41,7 @@ f4 = np.float32
 
 
 class Fold(NamedTuple):
-    """The epochs, and the working arrays that a fit leaves filled. These are `padded` with epochs of no trust."""
+    """The epochs, and the working arrays that a fit leaves filled. These are padded with epochs of no trust."""
 
     turns: Floats32  # phase at the starting frequency
     span_share: Floats32  # time as a share of the span, from its middle
@@ -60,7 +59,7 @@ class Fold(NamedTuple):
 
 @kernel
 def new_fold(weight: Floats32, group: Ints, n_groups: int) -> Fold:
-    work, slopes = np.zeros((6, padded(len(weight))), f4), np.zeros((PARAMETERS, padded(len(weight))), f4)
+    work, slopes = work_rows(6, len(weight)), work_rows(PARAMETERS, len(weight))
     gains, system, sums = np.zeros(n_groups, f4), new_system(PARAMETERS), np.zeros((2, SECONDARY_BINS + n_groups))
     return Fold(work[0], work[1], work[2], weight, group, gains, work[3], work[4], work[5], slopes, system, sums)
 

@@ -6,13 +6,6 @@ from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.schemas.arrays import Floats, Floats32
 
 SOLUTION, STIFFNESS, PULL = -3, -2, -1  # the rows of a system after its normal matrix
-LANES = 16
-
-
-@part
-def padded(count: int) -> int:
-    """Whole vectors, since the remainder of a short loop takes longer than the rest of it."""
-    return -(-count // LANES) * LANES
 
 
 @kernel

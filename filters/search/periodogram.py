@@ -3,8 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from rochelobe.filters.search.kernel import kernel, part
-from rochelobe.filters.search.least_squares import padded
+from rochelobe.filters.search.kernel import kernel, part, work_rows
 from rochelobe.schemas.arrays import Floats, Floats32
 
 MAX_FREQUENCY = 20.0  # cycles a day: the two eclipses of an orbit of 0.1 days
@@ -40,7 +39,7 @@ def power_spectrum(days: Floats, signal: Floats32, samples_per_peak: float) -> t
 def harmonic_peaks(power: Floats32, step: float, lowest: float, sums: int, count: int) -> Floats:
     """The `count` best frequencies, best first, of each harmonic sum: one row a sum, zero where peaks ran out."""
     peaks = np.zeros((sums, count))
-    heights, heaps = np.zeros(count, np.float32), np.zeros((3, padded(_HEAPS * count)), np.float32)
+    heights, heaps = np.zeros(count, np.float32), work_rows(3, _HEAPS * count)
     # Element j holds the sum whose highest harmonic is at j * stride, so that each sum only adds to the one before.
     total, stride = power[: int(TOP_FREQUENCIES[1] / step)].copy(), 1
     for doubling in range(sums):

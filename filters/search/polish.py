@@ -15,8 +15,8 @@ from rochelobe.filters.search.eclipse_fit import (
     clip,
     f4,
 )
-from rochelobe.filters.search.kernel import kernel, part
-from rochelobe.filters.search.least_squares import eliminate, mean_of, padded, variance_of
+from rochelobe.filters.search.kernel import kernel, part, work_rows
+from rochelobe.filters.search.least_squares import eliminate, mean_of, variance_of
 from rochelobe.schemas.arrays import Floats, Floats32
 
 LEVEL, FIRST, SECOND, PHASE, DRIFT, LOG_WIDTH = range(6)
@@ -28,7 +28,7 @@ ITERATIONS, FIRST_ROBUST_ITERATION = 5, 3
 def polish(days: Floats, flux: Floats32, weight: Floats32, dips: np.ndarray) -> Floats:
     """Improve the frequency, phase and width of each dip in place, and return the share of the variance left."""
     count, span = len(days), days[-1] - days[0]
-    epochs = np.zeros((4, padded(count)), f4)
+    epochs = work_rows(4, count)
     mean, total = mean_of(flux, weight), variance_of(flux, weight) + MIN_VARIANCE
     for i in range(count):
         epochs[1, i], epochs[2, i], epochs[3, i] = days[i] / span, flux[i] - mean, weight[i]
