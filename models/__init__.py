@@ -22,13 +22,16 @@ def classify_light_curves(
     jobs: int = CORES,
     period_range_days: tuple[float, float] | None = None,
     outburst_model: str | Path | None = None,
+    *,
+    measure_undecided: bool = True,
 ) -> list[MorphologyVerdict]:
     """A verdict for each star, in order of first appearance.
 
     `curves` is a LightCurve, an astropy table, a pandas frame, a structured array, a dict of columns, a list of rows
     or the path of a table; or a list of any of these. `model` is a model folder; by default the shipped one.
     `jobs` is the number of searches that run at once; by default one for each core. `period_range_days` narrows the
-    orbits that are searched, and `outburst_model` is the folder of the model that gives `cv_label`.
+    orbits that are searched, and `outburst_model` is the folder of the model that gives `cv_label`. Without
+    `measure_undecided`, an `undecided` star gets no ephemeris, depths or fold, which saves time.
     """
     from rochelobe.models.cv.outbursts.classify import classify_outbursts
     from rochelobe.models.morphology import classify as morphology
@@ -44,7 +47,7 @@ def classify_light_curves(
         )
         for curve, fields in zip(usable, by_outbursts, strict=True)
     ]
-    verdicts = morphology.classify_light_curves(searched, Path(model) if model else None, jobs)
+    verdicts = morphology.classify_light_curves(searched, Path(model) if model else None, jobs, measure_undecided)
     return _in_order(found, (replace(v, **fields) for v, fields in zip(verdicts, by_outbursts, strict=True)))
 
 

@@ -165,7 +165,10 @@ class Judge:
         if not curves:
             return []
         models, jobs = self._config.models, min(CORES, 1 + sum(map(len, curves)) // _EPOCHS_A_THREAD)
-        verdicts = classify_light_curves(curves, models.morphology, jobs, outburst_model=models.outbursts)
+        # No tag tells the measurements of a star in doubt.
+        verdicts = classify_light_curves(
+            curves, models.morphology, jobs, outburst_model=models.outbursts, measure_undecided=False
+        )
         metrics.SEARCHES.inc(sum(bool(verdict.probabilities) for verdict in verdicts))
         return verdicts
 

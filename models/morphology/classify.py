@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ CURVES_AT_ONCE = 16 * BATCH_SIZE  # searches run ahead of the networks, and thei
 
 
 def classify_light_curves(
-    curves: Sequence[LightCurve], model: Path | None = None, jobs: int = CORES
+    curves: Sequence[LightCurve], model: Path | None = None, jobs: int = CORES, measure_undecided: bool = True
 ) -> list[MorphologyVerdict]:
     """One verdict for each curve, in order. `model` is a model folder; None is the shipped one."""
     version = read_morphology_card(model).version
@@ -44,14 +45,15 @@ def classify_light_curves(
             pool = ThreadPoolExecutor(jobs)
             stack.callback(pool.shutdown, cancel_futures=True)
             each = pool.map
+        judged = partial(_judged, each=each, model=model, version=version, measure_undecided=measure_undecided)
         for many in chunked(curves, CURVES_AT_ONCE):
             plain = [replace(curve, is_cv=False) if curve.is_cv else curve for curve in many]
             first, retried = len(verdicts), {}
-            for curve, (outcome, verdict) in zip(many, _judged(plain, each, model, version), strict=True):
+            for curve, (outcome, verdict) in zip(many, judged(plain), strict=True):
                 if (reading := second_reading(curve, outcome, verdict)) is not None:
                     retried[len(verdicts)] = reading
                 verdicts.append(verdict)
-            for index, (_, second) in zip(retried, _judged([*retried.values()], each, model, version), strict=True):
+            for index, (_, second) in zip(retried, judged([*retried.values()]), strict=True):
                 verdicts[index] = preferred(many[index - first], verdicts[index], second)
     return verdicts
 
@@ -71,20 +73,26 @@ def gate_and_search(curve: LightCurve) -> Search | str:
     return search_periods(series, curve.period_days, CV_TIME_STRETCH if curve.is_cv else 1.0, curve.period_range_days)
 
 
-def judge(folder: Path | None, batch: Sequence[tuple[LightCurve, Search]]) -> list[MorphologyVerdict]:
+def judge(
+    folder: Path | None, batch: Sequence[tuple[LightCurve, Search]], measure_undecided: bool = True
+) -> list[MorphologyVerdict]:
     model = load_networks(folder)
     choices = choose_periods(model.ranker, model.card.settings, [search for _, search in batch])
     probabilities = model.probabilities(choices)
     verdicts = [_verdict(model, c, choice, p) for (c, _), choice, p in zip(batch, choices, probabilities, strict=True)]
-    return with_measurements(verdicts, choices, folder)
+    return with_measurements(verdicts, choices, folder, measure_undecided)
 
 
 def _judged(
-    curves: Sequence[LightCurve], each: Callable[..., Iterable[Search | str]], model: Path | None, version: str
+    curves: Sequence[LightCurve],
+    each: Callable[..., Iterable[Search | str]],
+    model: Path | None,
+    version: str,
+    measure_undecided: bool,
 ) -> Iterator[tuple[Search | str, MorphologyVerdict]]:
     for batch in chunked(zip(curves, each(gate_and_search, curves), strict=True), BATCH_SIZE):
         passed = [(curve, outcome) for curve, outcome in batch if isinstance(outcome, Search)]
-        judged = iter(judge(model, passed) if passed else [])
+        judged = iter(judge(model, passed, measure_undecided) if passed else [])
         for curve, outcome in batch:
             yield outcome, next(judged) if isinstance(outcome, Search) else _waiting(curve, outcome, version)
 

@@ -20,6 +20,7 @@ from rochelobe.schemas.spectrum import Spectrum
 from rochelobe.schemas.tables.reading import read_table
 from tests.support.alerts import simulated_spectrum
 from tests.support.exports import PERIOD_DAYS, assert_same_curve, total_magnitudes
+from tests.support.light_curves import DETACHED, observed
 
 FRAME = total_magnitudes()[:30]
 COLUMNS = {name: FRAME[name].to_numpy(str if name == "band" else float) for name in FRAME}
@@ -149,3 +150,12 @@ classify_spectra({"wavelength": np.arange(4000.0, 9000), "flux": np.ones(5000)})
 assert not {"tensorflow", "keras"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_sparing_the_undecided_their_measurements_changes_no_other_verdict():
+    curves = [observed(DETACHED, 2.113), *(observed(DETACHED, 2.113, epochs=30, seed=seed) for seed in range(4))]
+    full, spared = classify_light_curves(curves), classify_light_curves(curves, measure_undecided=False)
+    assert {(one.label == "undecided", bool(one.fold)) for one in full} == {(True, True), (False, True)}
+    for one, other in zip(full, spared, strict=True):
+        assert (other.label, other.reason, other.probabilities) == (one.label, one.reason, one.probabilities)
+        assert not other.fold if one.label == "undecided" else other == one

@@ -30,11 +30,11 @@ def with_measurements(
     verdicts: Sequence[MorphologyVerdict],
     choices: Sequence[Choice],
     model: Path | None = None,
-    undecided_too: bool = True,
+    measure_undecided: bool = True,
 ) -> list[MorphologyVerdict]:
     """`model` is the folder of the morphology model."""
     measured = [
-        _measured(verdict, choice) if undecided_too or verdict.label != "undecided" else ({}, None)
+        _measured(verdict, choice) if measure_undecided or verdict.label != "undecided" else ({}, None)
         for verdict, choice in zip(verdicts, choices, strict=True)
     ]
     folds = [(fields, fold) for fields, fold in measured if fold]
