@@ -24,7 +24,7 @@ MAX_INTAKE_BYTES = 64 << 20
 
 _STAR_BYTES = 32 << 10  # for the stored history that it will be merged with
 _ALERT_BYTES = 1 << 10
-_ROWS_AT_ONCE = 4000  # enough to spread the cost of each array operation, and still in the cache
+_ROWS_AT_ONCE = 12_000  # enough to spread the cost of each array operation, and still in the cache
 _COPIES_OF_A_DEAD_LETTER = 2
 
 _Origin = tuple[bool, float]  # whether a message is backfill, and when it was sent
