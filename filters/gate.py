@@ -4,9 +4,10 @@ import numpy as np
 
 from rochelobe.filters.search.eclipse_fit import PRIMARY
 from rochelobe.filters.search.series import Series, prepare
-from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.arrays import Floats, Floats32
 from rochelobe.schemas.errors import RochelobeError
 from rochelobe.schemas.light_curve import LightCurve
+from rochelobe.schemas.loops import loop
 
 MIN_DETECTIONS = 12
 MIN_EPOCHS = 25
@@ -68,45 +69,67 @@ def why_not_covered(series: Series, candidate: np.void, period_given: bool) -> s
     if candidate["coverage"] < MIN_COVERAGE - 1e-6:
         return f"epochs cover {candidate['coverage']:.0%} of the phase at {period}; {MIN_COVERAGE:.0%} is needed"
     orbits = candidate["frequency"] * series.span_days
-    is_watched = _watched_days(series) > WATCHED_SHARE * series.span_days
+    is_watched = _watched_days(series.days) > WATCHED_SHARE * series.span_days
     if not period_given and orbits < (MIN_WATCHED_ORBITS if is_watched else MIN_ORBITS):
         return f"the epochs span {orbits:.1f} orbits of {period}; {MIN_ORBITS:.0f} are needed"
     for name, cycle_days in SKY_CYCLES_DAYS.items():
         if not period_given and min(abs(orbits - series.span_days / cycle_days / n) for n in (1, 2)) < SKY_TURNS:
             return f"the dips keep step with the {name}, so they may be the sky's; give the period if it is the star's"
     is_clear = candidate["model"][PRIMARY] > CLEAR_ECLIPSE_SIGMAS * np.sqrt(candidate["robust_variance"])
-    is_traced = period_given and is_watched and len(_faint_days(series, candidate)) >= MIN_ECLIPSES
+    n_faint, n_dips = _faint_epochs(series, candidate)
+    is_traced = period_given and is_watched and n_faint >= MIN_ECLIPSES
     needed = min(MIN_ECLIPSES, int(orbits)) if is_traced else MIN_ECLIPSES
-    if is_clear and _eclipses_seen(series, candidate) < needed:
+    # Noise on the flank of a fitted eclipse can pass for one, so each must also have a plainly faint epoch.
+    if is_clear and min(candidate["eclipses_seen"], n_dips) < needed:
         doubt = "they may be bad epochs" if period_given else "many periods would fit them"
         return f"fewer than {needed} eclipses were seen, and {doubt}"
     return None
 
 
-def _eclipses_seen(series: Series, candidate: np.void) -> float:
-    """Noise on the flank of a fitted eclipse can pass for one, so each must also have a plainly faint epoch."""
-    apart = np.count_nonzero(np.diff(_faint_days(series, candidate)) * candidate["frequency"] > MIN_TURNS_APART)
-    return float(min(candidate["eclipses_seen"], 1 + apart))
+def _faint_epochs(series: Series, candidate: np.void) -> tuple[int, int]:
+    """How many are plainly faint, and in how many separate dips."""
+    primary, _, maximum = candidate["extremes"].tolist()
+    faint_flux = maximum - PLAIN_SHARE_OF_DEPTH * (maximum - primary)
+    return _count_below(series.days, series.flux, faint_flux, candidate["frequency"])
 
 
-def _faint_days(series: Series, candidate: np.void) -> Floats:
-    primary, _, maximum = candidate["extremes"]
-    return np.asarray(series.days[1 + series.flux < maximum - PLAIN_SHARE_OF_DEPTH * (maximum - primary)])
+@loop
+def _count_below(days: Floats, flux: Floats32, faint_flux: float, frequency: float) -> tuple[int, int]:
+    n_faint, n_dips, last_day = 0, 1, np.inf
+    for i in range(len(days)):
+        if np.float32(1) + flux[i] < faint_flux:
+            n_dips += (days[i] - last_day) * frequency > MIN_TURNS_APART
+            n_faint, last_day = n_faint + 1, days[i]
+    return n_faint, n_dips
 
 
-def _watched_days(series: Series) -> float:
-    gaps = series.days[1:] - series.days[:-1]
-    return float(gaps @ (gaps < WATCHED_GAP_DAYS))
+@loop
+def _watched_days(days: Floats) -> float:
+    total = 0.0
+    for i in range(1, len(days)):
+        gap = days[i] - days[i - 1]
+        total += gap if gap < WATCHED_GAP_DAYS else 0.0
+    return total
+
+
+@loop
+def _is_on_grid(days: Floats) -> bool:
+    allowed = (1 - ON_GRID) * len(days)
+    for day in days:
+        allowed -= 1 - np.cos((day - days[0]) * (2 * np.pi / COARSE_TIME_DAYS))
+        if allowed <= 0:
+            return False
+    return True
 
 
 def _why_ambiguous(series: Series) -> str | None:
-    if _watched_days(series) >= MIN_WATCHED_DAYS:
+    if _watched_days(series.days) >= MIN_WATCHED_DAYS:
         return None
     if series.n_nights < MIN_NIGHTS:
         return f"observed on only {series.n_nights} nights; {MIN_NIGHTS} are needed to rule out aliases, or a period"
     if series.span_days < MIN_SPAN_DAYS:
         return f"the epochs span only {series.span_days:.1f} days; {MIN_SPAN_DAYS:.0f} are needed, or a period"
-    if np.cos((series.days - series.days[0]) * (2 * np.pi / COARSE_TIME_DAYS)).sum() > ON_GRID * len(series):
+    if _is_on_grid(series.days):
         return (
             "the times are all whole quarters of a day apart, which aliases fit equally; give exact ones, or a period"
         )

@@ -40,13 +40,11 @@ def classify_light_curves(
     usable = [curve for curve in found if isinstance(curve, LightCurve)]
     by_outbursts = classify_outbursts(usable, Path(outburst_model) if outburst_model else None)
     searched = [
-        replace(
-            curve,
-            is_cv=curve.is_cv or fields["cv_label"] == "cv_candidate",
-            period_range_days=period_range_days or curve.period_range_days,
-        )
+        replace(curve, is_cv=True) if fields["cv_label"] == "cv_candidate" else curve
         for curve, fields in zip(usable, by_outbursts, strict=True)
     ]
+    if period_range_days:
+        searched = [replace(curve, period_range_days=period_range_days) for curve in searched]
     verdicts = morphology.classify_light_curves(searched, Path(model) if model else None, jobs, measure_undecided)
     return _in_order(found, (replace(v, **fields) for v, fields in zip(verdicts, by_outbursts, strict=True)))
 

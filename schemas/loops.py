@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from rochelobe.schemas.arrays import Floats
+from rochelobe.schemas.arrays import Floats, Floats32
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,7 +36,7 @@ loop, inner = Compiler().loop, Compiler().inner
 
 
 @inner
-def ranked(values: Floats, rank: int) -> float:
+def ranked(values: Floats | Floats32, rank: int) -> float:
     """The value that sorting would put at this index. Reorders `values`, which hold no NaN."""
     low, high, dice = 0, len(values) - 1, len(values)
     while low < high:

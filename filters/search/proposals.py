@@ -10,6 +10,7 @@ from rochelobe.filters.search.kernel import kernel
 from rochelobe.filters.search.periodogram import MAX_FREQUENCY, TOP_FREQUENCIES, harmonic_peaks, power_spectrum
 from rochelobe.filters.search.series import Series
 from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.loops import loop, ranked
 
 MAX_PAIRS = 8
 MIN_PAIRS = 5
@@ -94,10 +95,21 @@ def _is_settled(signal: Signal, dips: np.ndarray) -> bool:
 
 def _stress_dips(series: Series, flux: Floats32) -> tuple[Floats32, float, float]:
     """Quieten the epochs out of eclipse, whose noise would drown the few within it."""
-    middle = len(series) // 2
-    signal = np.sqrt(series.weight) * (flux - np.partition(flux, middle)[middle])
-    noise = max(SIGMA_PER_MEDIAN_DEVIATION * np.partition(np.abs(signal), middle)[middle], series.typical_error / 2)
-    return _stressed(series.days, signal / np.float32(noise), np.sqrt(series.weight))
+    emphasis = np.sqrt(series.weight)
+    return _stressed(series.days, _sigmas(flux, emphasis, series.typical_error / 2), emphasis)
+
+
+@loop
+def _sigmas(flux: Floats32, emphasis: Floats32, least_noise: float) -> Floats32:
+    """From the median, in units of the noise that the median deviation implies."""
+    sigmas, middle = flux.copy(), len(flux) // 2
+    median = ranked(sigmas, middle)
+    for i in range(len(flux)):
+        sigmas[i] = emphasis[i] * abs(flux[i] - median)
+    noise = np.float32(max(np.float32(SIGMA_PER_MEDIAN_DEVIATION) * ranked(sigmas, middle), least_noise))
+    for i in range(len(flux)):
+        sigmas[i] = emphasis[i] * (flux[i] - median) / noise
+    return sigmas
 
 
 @kernel

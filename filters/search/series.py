@@ -33,21 +33,12 @@ class Series:
     typical_error: float
     band_names: Texts  # indexed by `band`
     n_nights: int
+    n_groups: int
+    n_limits: int
+    span_days: float
 
     def __len__(self) -> int:
         return len(self.days)
-
-    @property
-    def n_groups(self) -> int:
-        return int(self.group.max()) + 1
-
-    @property
-    def span_days(self) -> float:
-        return float(self.days[-1] - self.days[0])
-
-    @property
-    def n_limits(self) -> int:
-        return int(np.count_nonzero(self.is_limit))
 
     @property
     def n_detections(self) -> int:
@@ -61,7 +52,7 @@ def prepare(curve: LightCurve) -> Series | None:
     group = band if curve.zero_point_group is None else _groups(band, curve.zero_point_group[rows])
     flux, level = relative_flux(curve.flux_njy[rows].astype(float, copy=False), group)
     kept = level > 0
-    if not kept.all():
+    if np.count_nonzero(kept) < len(kept):
         rows, flux, level, band, group = rows[kept], flux[kept], level[kept], band[kept], group[kept]
     if not len(rows):
         return None
@@ -69,7 +60,8 @@ def prepare(curve: LightCurve) -> Series | None:
     error, typical_error = _errors(flux, curve.flux_err_njy[rows].astype(float, copy=False), level, is_limit)
     middle, weight = float(mjd[0] / 2 + mjd[-1] / 2), _weights(mjd, error, typical_error, group, is_limit)
     days = mjd - middle
-    return Series(middle, days, flux.astype("f4"), weight, band, group, is_limit, typical_error, names, _nights(days))
+    extent = _extent(days, group, is_limit)
+    return Series(middle, days, flux.astype("f4"), weight, band, group, is_limit, typical_error, names, *extent)
 
 
 @loop
@@ -97,7 +89,7 @@ def usable_rows(curve: LightCurve) -> Ints:
     (rows,) = (np.isfinite(curve.mjd) & np.isfinite(curve.flux_njy)).nonzero()
     rows = rows[curve.mjd[rows].argsort()]
     mjd = curve.mjd[rows]
-    if (mjd[1:] == mjd[:-1]).any():
+    if np.count_nonzero(mjd[1:] == mjd[:-1]):
         ties = (curve.is_limit, curve.flux_err_njy, curve.flux_njy, curve.band, curve.mjd)
         rows = rows[np.lexsort([column[rows] for column in ties])]
         is_new = np.any([column[rows[1:]] != column[rows[:-1]] for column in ties[2:]], axis=0)
@@ -196,8 +188,10 @@ def _weights(mjd: Floats, error: Floats, typical_error: float, group: Ints, is_l
 
 
 @loop
-def _nights(days: Floats) -> int:
-    nights = 1
+def _extent(days: Floats, group: Ints, is_limit: Bools) -> tuple[int, int, int, float]:
+    """The last four fields of `Series`."""
+    nights, limits = 1, int(is_limit[0])
     for i in range(1, len(days)):
         nights += np.floor(days[i] - days[0] + 0.5) > np.floor(days[i - 1] - days[0] + 0.5)
-    return nights
+        limits += is_limit[i]
+    return nights, _count_groups(group), limits, days[-1] - days[0]

@@ -15,7 +15,8 @@ from rochelobe.filters.search.least_squares import mean_of
 from rochelobe.filters.search.periods import Search
 from rochelobe.filters.search.proposals import MAX_PAIRS
 from rochelobe.filters.search.shortlist import SAME_PEAK_TURNS
-from rochelobe.schemas.arrays import Floats, Floats32, Ints
+from rochelobe.schemas.arrays import Bools, Floats, Floats32, Ints
+from rochelobe.schemas.loops import loop
 
 FEATURES_VERSION = 3  # raise it with any change to these numbers or the search's: stored models then no longer fit
 CANDIDATES = 2 * MAX_PAIRS
@@ -89,12 +90,12 @@ def _measure_curve(search: Search) -> list[float]:
     """The fields of `CURVE`."""
     series, count = search.series, len(search.series)
     # A night's hundredth epoch says little that is new about the period: one cloud can dim them all.
-    watches = int(np.count_nonzero(np.diff(np.floor(series.days / WATCH_DAYS)))) + 1
+    watches, brightened = _count_epochs(series.days, series.flux, series.is_limit)
     independent = count if search.period_given else max(MAX_EPOCHS_A_NIGHT * series.n_nights, watches)
-    brightened = np.count_nonzero((series.flux > 0) & ~series.is_limit)
     spread, *moments = _moments(series.days, search.flux, series.weight)
-    ordered = np.sort(search.flux)
-    median, quantiles = float(ordered[count // 2]), ordered[np.rint(QUANTILES * (count - 1)).astype(int)].tolist()
+    ranges = np.empty(3 + len(QUANTILES))
+    _measure_ranges(np.sort(search.flux), series.flux, search.baseline.log_flux, ranges)
+    baseline_spread, *others = (ranges / spread).tolist()
     return [
         *(
             search.time_stretch,
@@ -105,12 +106,29 @@ def _measure_curve(search: Search) -> list[float]:
         ),
         *(series.n_nights, series.n_groups, search.baseline.n_steps, search.baseline.has_trend),
         *(series.n_limits / count, brightened / series.n_detections),
-        *(spread, float(np.ptp(search.baseline.log_flux)) / spread),
-        *moments,
-        float(series.flux.max() - ordered[-1]) / spread,
-        float(np.diff(ordered[count // 16 : -count // 16]).max()) / spread,
-        *[(flux - median) / spread for flux in quantiles],
+        *(spread, baseline_spread, *moments, *others),
     ]
+
+
+@loop
+def _count_epochs(days: Floats, flux: Floats32, is_limit: Bools) -> tuple[int, int]:
+    """The stretches of `WATCH_DAYS` that have one, and the detections above the level."""
+    watches = brightened = 0
+    for i in range(len(days)):
+        watches += i == 0 or np.floor(days[i] / WATCH_DAYS) != np.floor(days[i - 1] / WATCH_DAYS)
+        brightened += flux[i] > 0 and not is_limit[i]
+    return watches, brightened
+
+
+@loop
+def _measure_ranges(ordered: Floats32, unclipped: Floats32, baseline: Floats32, ranges: Floats) -> None:
+    """The fields `baseline_spread`, `clipped`, `gap` and `quantiles` of `CURVE`, in units of flux."""
+    count = len(ordered)
+    ranges[0], ranges[1], ranges[2] = baseline.max() - baseline.min(), unclipped.max() - ordered[-1], 0
+    for i in range(count // 16 + 1, count + -count // 16):
+        ranges[2] = max(ranges[2], ordered[i] - ordered[i - 1])
+    for n, share in enumerate(QUANTILES):
+        ranges[3 + n] = np.float64(ordered[round(share * (count - 1))]) - ordered[count // 2]
 
 
 @kernel

@@ -9,11 +9,12 @@ from scipy.special import expit, softmax
 
 from rochelobe.filters.search.eclipse_fit import PRIMARY, SECONDARY
 from rochelobe.filters.search.folding import Folded, fold
+from rochelobe.filters.search.kernel import kernel, part
 from rochelobe.filters.search.periods import Search
 from rochelobe.filters.search.shortlist import SAME_PEAK_TURNS
 from rochelobe.models.morphology.features import CANDIDATES, candidate_features, fold_features, summary_features
 from rochelobe.models.networks import predict
-from rochelobe.schemas.arrays import Floats, Floats32
+from rochelobe.schemas.arrays import Floats, Floats32, Ints
 
 # Slowed down this much, an eclipsing CV is an Algol of 0.6 to 4 days, so the same search and networks serve.
 CV_TIME_STRETCH = 12.0
@@ -88,17 +89,41 @@ def _without_twins(search: Search, probabilities: Floats) -> Floats:
 
 def _pool(search: Search, probabilities: Floats) -> tuple[int, float, float, dict[float, float]]:
     """One period can be reached from several peaks. Their probabilities add, and the best fit stands for them."""
-    frequencies, variances = search.candidates["frequency"], search.candidates["variance"]
-    turns = frequencies * search.series.span_days
-    same = np.abs(turns - turns[:, None]) < SAME_PEAK_TURNS
-    pooled = np.minimum(same @ probabilities, 1)
-    ranked: list[int] = []
-    for row in np.lexsort([variances, -pooled.round(9)]).tolist():
-        if ranked and (pooled[row] < MIN_RIVAL_PROBABILITY or len(ranked) > MAX_RIVALS):
+    frequencies, variances = search.candidates["frequency"].copy(), search.candidates["variance"].copy()
+    rows, pooled = np.zeros(1 + MAX_RIVALS, np.int64), np.zeros(len(frequencies))
+    count, family = _rank(frequencies * search.series.span_days, variances, probabilities, pooled, rows)
+    (best, *rivals), shares = rows[:count].tolist(), pooled.round(4)
+    return best, float(pooled[best]), family, {1 / float(frequencies[row]): float(shares[row]) for row in rivals}
+
+
+@kernel
+def _rank(turns: Floats, variances: Floats, probabilities: Floats, pooled: Floats, rows: Ints) -> tuple[int, float]:
+    """Fills `pooled`, and `rows` with the winner and its rivals. Returns their number, and the family's probability."""
+    is_out, count, family = np.zeros(len(turns), np.bool_), 0, 0.0
+    for row in range(len(turns)):
+        for other in range(len(turns)):
+            pooled[row] += probabilities[other] if _is_same(turns, row, other) else 0.0
+        pooled[row] = min(pooled[row], 1.0)
+    while count < len(rows):
+        best = -1
+        for row in range(len(turns)):
+            lead = np.rint(1e9 * pooled[row]) - np.rint(1e9 * pooled[best])
+            if not is_out[row] and (best < 0 or lead > 0 or (lead == 0 and variances[row] < variances[best])):
+                best = row
+        if best < 0 or (count and pooled[best] < MIN_RIVAL_PROBABILITY):
             break
-        if not (same[row] & same[ranked]).any():
-            ranked.append(row)
-    best, *rivals = ranked
-    related = (np.abs(turns * [[0.5], [1], [2]] - turns[best]) < 2 * SAME_PEAK_TURNS).any(axis=0)
-    shares = dict(zip((1 / frequencies[rivals]).tolist(), pooled[rivals].round(4).tolist(), strict=True))
-    return best, float(pooled[best]), float(probabilities[related].sum()), shares
+        rows[count], count = best, count + 1
+        for shared in range(len(turns)):
+            if _is_same(turns, best, shared):
+                for row in range(len(turns)):
+                    is_out[row] |= _is_same(turns, row, shared)
+    for row in range(len(turns)):
+        best_turns = turns[rows[0]]
+        apart = min(abs(turns[row] / 2 - best_turns), abs(turns[row] - best_turns), abs(2 * turns[row] - best_turns))
+        family += probabilities[row] if apart < 2 * SAME_PEAK_TURNS else 0.0
+    return count, family
+
+
+@part
+def _is_same(turns: Floats, row: int, other: int) -> bool:
+    return bool(abs(turns[row] - turns[other]) < SAME_PEAK_TURNS)

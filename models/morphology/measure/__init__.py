@@ -9,6 +9,7 @@ import numpy as np
 
 from rochelobe.filters.search.eclipse_fit import LOG_WIDTH, PRIMARY
 from rochelobe.models.morphology.geometry import MIN_DEPTH_MAG, Fold, estimate_geometry
+from rochelobe.models.morphology.measure import sums
 from rochelobe.models.morphology.measure.eclipses import Epochs, fit_eclipses, measure_eclipses, phase_of
 from rochelobe.models.morphology.measure.ephemeris import measure_ephemeris
 from rochelobe.models.morphology.period import Choice
@@ -69,18 +70,10 @@ def _measured(verdict: MorphologyVerdict, choice: Choice) -> tuple[dict[str, Any
 
 
 def _binned(epochs: Epochs, phase: Floats, maximum: float, variance: float) -> dict[str, Any]:
-    """A bin that has a detection leaves out its limits."""
-    index = (phase * PUBLISHED_FOLD_BINS).astype(int) % PUBLISHED_FOLD_BINS
-    has_detection = np.bincount(index[~epochs.is_limit], None, PUBLISHED_FOLD_BINS) > 0
-    weight = epochs.weight * ~(epochs.is_limit & has_detection[index])
-    total = np.bincount(index, weight, PUBLISHED_FOLD_BINS)
-    known = np.where(total > 0, total, np.nan)
-    return {
-        "fold": _listed(np.bincount(index, weight * epochs.flux, PUBLISHED_FOLD_BINS) / known / maximum),
-        "fold_err": _listed(np.sqrt(variance / known) / maximum),
-        "fold_is_limit": ((total > 0) & ~has_detection).tolist(),
-    }
+    bins, is_limit = sums.binned(phase, epochs.flux, epochs.weight, epochs.is_limit, variance, PUBLISHED_FOLD_BINS)
+    flux, error = (bins / maximum).round(4).tolist()
+    return {"fold": _listed(flux), "fold_err": _listed(error), "fold_is_limit": is_limit.tolist()}
 
 
-def _listed(values: Floats) -> list[float | None]:
-    return [value if value == value else None for value in values.round(4).tolist()]
+def _listed(values: list[float]) -> list[float | None]:
+    return [value if value == value else None for value in values]

@@ -67,6 +67,25 @@ def against_limits(flux: Floats, is_limit: Bools, outside: Bools, work: Floats) 
 
 
 @loop
+def binned(
+    phase: Floats, flux: Floats, weight: Floats, is_limit: Bools, variance: float, count: int
+) -> tuple[Floats, Bools]:
+    """Each bin's flux and its error, or NaN; and whether it has only limits. One with a detection leaves them out."""
+    weights, fluxes = np.zeros((2, count)), np.zeros((2, count))
+    for i in range(len(phase)):
+        cell = int(is_limit[i]), int(phase[i] * count) % count
+        weights[cell] += weight[i]
+        fluxes[cell] += weight[i] * flux[i]
+    bins, has_only_limits = np.full((2, count), np.nan), np.zeros(count, np.bool_)
+    for j in range(count):
+        kind = 0 if weights[0, j] > 0 else 1
+        if weights[kind, j] > 0:
+            bins[0, j], bins[1, j] = fluxes[kind, j] / weights[kind, j], np.sqrt(variance / weights[kind, j])
+            has_only_limits[j] = kind
+    return bins, has_only_limits
+
+
+@loop
 def best_dip(depths: Floats, weights: Floats, least_gain: float) -> tuple[int, int, float]:
     """From running sums over bins: the bin, the half-width in bins (zero if none gains enough) and the depth."""
     best_bin, best_half, best_depth = 0, 0, 0.0
