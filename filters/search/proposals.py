@@ -106,7 +106,7 @@ def _sigmas(flux: Floats32, emphasis: Floats32, least_noise: float) -> Floats32:
     median = ranked(sigmas, middle)
     for i in range(len(flux)):
         sigmas[i] = emphasis[i] * abs(flux[i] - median)
-    noise = np.float32(max(np.float32(SIGMA_PER_MEDIAN_DEVIATION) * ranked(sigmas, middle), least_noise))
+    noise = np.float32(max(float(np.float32(SIGMA_PER_MEDIAN_DEVIATION) * ranked(sigmas, middle)), least_noise))
     for i in range(len(flux)):
         sigmas[i] = emphasis[i] * (flux[i] - median) / noise
     return sigmas
