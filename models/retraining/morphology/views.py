@@ -33,6 +33,8 @@ PERIOD_SCATTER = 0.04
 CENSORED_SHARE = 0.48
 PLAIN_ALERT_SHARE = 0.55
 PLAIN_ALERT_FLOOR = 0.03
+# Some alert only near their extremes, where a wave's troughs look like eclipses unless its crests are noticed.
+SELDOM_SHARE, SELDOM_RANGE, EXTREME_QUANTILE = 0.2, (0.45, 0.9), 0.97
 ERROR_SCALE_RANGE = (0.15, 1.5)  # the surveys that we train on quote larger errors than ZTF's
 LIMITS_LOST_SHARE = 0.3  # as in a table of detections alone
 MISSED_SHARE = (0.3, 0.35)  # of histories, and at most of their detections
@@ -157,6 +159,9 @@ def plain_alerts(rng: Generator, curve: LightCurve) -> LightCurve:
     for band in np.unique(curve.band):
         stack = rng.choice(curve.flux_njy[curve.band == band], STACKED_EPOCHS)
         reference[curve.band == band] = stack.mean() * rng.normal(1, REFERENCE_SCATTER)
+    if rng.random() < SELDOM_SHARE:
+        extreme = np.quantile(np.abs(curve.flux_njy / reference - 1), EXTREME_QUANTILE)
+        curve = replace(curve, flux_err_njy=reference * extreme * rng.uniform(*SELDOM_RANGE) / DETECTION_SIGMAS)
     threshold = np.fmax(DETECTION_SIGMAS * curve.flux_err_njy, PLAIN_ALERT_FLOOR * reference)
     missed = rng.random(len(curve)) < rng.uniform(0, 0.08)
     hidden = curve.is_limit | missed | (np.abs(curve.flux_njy - reference) <= threshold)
