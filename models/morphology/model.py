@@ -29,7 +29,7 @@ SETTINGS = {
     "early_tag_above",
     "given_tag_above",
     "reject_below",
-    "min_period_probability",
+    "with_period_above",
 }
 
 

@@ -42,7 +42,7 @@ GATE = {
     "early_tag_above": 0.92,
     "given_tag_above": 0.5,
     "reject_below": 0.015,
-    "min_period_probability": 0.5,
+    "with_period_above": 0.62,
 }
 MIN_CHECKS = 100
 CHECKS_PER_EXAMPLE = 0.06
