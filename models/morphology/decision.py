@@ -17,6 +17,7 @@ FITTED_TO_FEW = 200.0  # more, over the number of epochs: nine parameters can fo
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
 LONE_SIGMAS, LONE_DEPTH_RATIO, NARROW_WIDTH = 10.0, 5.0, 0.09
 MIN_STRAY_DIPS, STRAY_SHARE, STRAYS_BAR = 3, 0.4, 0.9
+EVEN_SHARE, EVEN_SIZE, EVEN_ODDS = 0.25, 0.7, 10.0
 WAVE_MARGIN = 1.1  # a smooth wave that leaves no more than this times the eclipses' variance fits as well
 NO_PERIOD = "no period stands clear of the noise"
 
@@ -27,6 +28,10 @@ def within_physics(choice: Choice, probabilities: Floats, is_cv: bool) -> Floats
     if is_cv:
         # A CV's donor fills its Roche lobe, and a double wave is its hot spot and tides, not two eclipses.
         return np.array([0, detached + semi_detached, 0, over_contact + not_eclipsing])
+    if detached > semi_detached + over_contact and _rises_as_it_dips(choice.search):
+        # A detached pair rests at its brightest. The networks can take a wave's troughs alone for eclipses.
+        weighed = probabilities * [1, 1, 1, EVEN_ODDS]
+        return np.asarray(weighed / weighed.sum())
     model, errors = choice.candidate["model"], choice.candidate["errors"]
     is_lone = model[PRIMARY] > max(LONE_SIGMAS * errors[PRIMARY], LONE_DEPTH_RATIO * model[SECONDARY], model[WAVE])
     if is_lone and np.exp(model[LOG_WIDTH]) < NARROW_WIDTH:
@@ -65,6 +70,16 @@ def has_strays(candidate: np.void, epochs_in_eclipse: float) -> bool:
     """Whether many faint epochs lie outside the fitted eclipses, more than the bright ones would have it."""
     strays = candidate["stray_dips"] - candidate["stray_flares"]
     return bool(strays >= max(MIN_STRAY_DIPS, STRAY_SHARE * epochs_in_eclipse))
+
+
+def _rises_as_it_dips(search: Search) -> bool:
+    """Whether the star mostly matches its reference, and alerts about as often and as far above it as below."""
+    series = search.series
+    if series.n_limits < series.n_detections:
+        return False
+    change = series.flux[~series.is_limit] - np.median(series.flux[series.is_limit])
+    rises, dips = change[change > 0], -change[change < 0]
+    return bool(min(len(rises), len(dips)) > EVEN_SHARE * len(change) and rises.mean() > EVEN_SIZE * dips.mean())
 
 
 def _smoothest(search: Search) -> int:
