@@ -1,10 +1,11 @@
 """Fit a committee of networks, and the temperature that makes its probabilities true."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from rich.progress import Progress
 from scipy.optimize import minimize_scalar
 
@@ -66,11 +67,11 @@ def fit_committee(
     progress: Progress,
 ) -> Any:
     def member(number: int) -> Any:
-        keras.utils.set_random_seed((recipe.seed + number) % 2**31)
+        keras.utils.set_random_seed(seed := (recipe.seed + number) % 2**31)
         network = (
             keras.saving.load_model(recipe.start_from / file_name, compile=False) if recipe.start_from else build()
         )
-        _fit(network, training_set, loss, recipe, progress)
+        _fit(np.random.default_rng(seed), network, training_set, loss, recipe, progress)
         return keras.Model(network.inputs, network.output, name=network.name)  # without its optimiser and loss
 
     is_lone = recipe.start_from or name in PAPER_NETWORKS or recipe.examples < MIN_COMMITTEE_EXAMPLES
@@ -92,17 +93,27 @@ def _surprise(allowed: Any, logits: Any) -> Any:
     return -ops.log(ops.sum(allowed * ops.softmax(logits), axis=-1) + 1e-5)
 
 
-def _fit(network: Any, training_set: TrainingSet, loss: Loss, recipe: Recipe, progress: Progress) -> None:
-    *inputs, targets, weights = training_set
-    from_paper = network.name in PAPER_NETWORKS
+def _fit(
+    rng: Generator, network: Any, training_set: TrainingSet, loss: Loss, recipe: Recipe, progress: Progress
+) -> None:
+    count, from_paper = len(training_set[0]), network.name in PAPER_NETWORKS
     batch_size, rate = (PAPER_BATCH_SIZE, PAPER_LEARNING_RATE) if from_paper else (BATCH_SIZE, LEARNING_RATE)
-    batch_size = min(batch_size, max(len(targets) // FEWEST_BATCHES, PAPER_BATCH_SIZE))
-    steps = recipe.passes * -(-len(targets) // batch_size)
+    batch_size = min(batch_size, max(count // FEWEST_BATCHES, PAPER_BATCH_SIZE))
+    steps = recipe.passes * (n_batches := -(-count // batch_size))
     top_rate, warm_up = FINE_TUNING_RATE if recipe.start_from else rate, int(WARM_UP_SHARE * steps)
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, steps - warm_up, warmup_target=top_rate, warmup_steps=warm_up
     )
     network.compile(keras.optimizers.AdamW(schedule, weight_decay=WEIGHT_DECAY), loss, steps_per_execution=16)
-    task = progress.add_task(f"Training {network.name}", total=recipe.passes)
-    advance = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: progress.advance(task))
-    network.fit(inputs, targets, batch_size, recipe.passes, sample_weight=weights, callbacks=[advance], verbose=0)
+    batches = progress.track(
+        _batches(rng, training_set, n_batches, recipe.passes), steps, description=f"Training {network.name}"
+    )
+    network.fit(iter(batches), shuffle=False, verbose=0)
+
+
+def _batches(rng: Generator, training_set: TrainingSet, n_batches: int, passes: int) -> Iterator[tuple[Any, ...]]:
+    """Given whole arrays, Keras would make copies of six times their size."""
+    for _ in range(passes):
+        for rows in np.array_split(rng.permutation(len(training_set[0])), n_batches):
+            *inputs, targets, weights = (array[rows] for array in training_set)
+            yield tuple(inputs), targets, weights
