@@ -97,7 +97,8 @@ def texts(column: "pd.Series[str]") -> "pd.Series[str]":
 def factorized(column: "pd.Series[str]") -> tuple[Ints, "pd.Index[str]"]:
     """For each row an index into the different texts, which are in order of first appearance and tidied only once."""
     if str(column.dtype).startswith("dictionary<") and not column.hasnans:  # its codes need only be put in order
-        cells = pa.chunked_array(pa.array(column)).combine_chunks()
+        chunks = pa.chunked_array(pa.array(column))
+        cells = chunks.cast(pa.dictionary(pa.int32(), chunks.type.value_type)).combine_chunks()
         used = pd.unique(codes := np.asarray(cells.indices))
         ranks = np.zeros(len(cells.dictionary), np.intp)
         ranks[used] = np.arange(len(used))

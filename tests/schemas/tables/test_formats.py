@@ -69,3 +69,10 @@ def test_a_frame_may_hold_its_ids_in_several_arrow_dictionaries():
     frame = pa.table({"object_id": ids, "mjd": 59000 + np.arange(4), "mag": [15] * 4})
     curves = objects_in(frame.to_pandas(types_mapper=pd.ArrowDtype), LightCurve)
     assert [(curve.object_id, len(curve)) for curve in curves] == [("b", 2), ("a", 1), ("c", 1)]
+
+
+def test_arrow_dictionaries_may_together_outgrow_their_index():
+    names = [f"star{number}" for number in range(200)]
+    ids = pa.chunked_array([names[:100], names[100:]], pa.dictionary(pa.int8(), pa.string()))
+    frame = pa.table({"object_id": ids, "mjd": 59000 + np.arange(200), "mag": [15] * 200})
+    assert [curve.object_id for curve in objects_in(frame.to_pandas(types_mapper=pd.ArrowDtype), LightCurve)] == names
