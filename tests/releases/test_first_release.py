@@ -1,6 +1,5 @@
 """What release 0.1.0 wrote, from simulated stars, and the names that its manual gave. The samples never change."""
 
-import base64
 import json
 import pkgutil
 import shutil
@@ -10,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import redis
 import typer
 
 from rochelobe.broker.archives.replay_progress import ReplayProgress
@@ -22,6 +20,7 @@ from rochelobe.models.card import CARD_FILE, read_card
 from rochelobe.models.simulation.alerts import encode_ztf_alert
 from rochelobe.schemas.spectrum_alert import encode_spectrum
 from tests.support.alerts import read_one, simulated_spectrum, ztf_row
+from tests.support.releases import meaning_of, restore
 from tests.test_docs_reference import keys_and_defaults
 
 SAMPLES = Path(__file__).with_name("0.1.0")
@@ -31,32 +30,15 @@ PENDING_STAR = "SIM3-00001"
 
 
 @pytest.fixture
-def restored(site, redis_server):
-    with redis.Redis.from_url(redis_server.url) as client:
-        for name, stored in json.loads((SAMPLES / "redis.json").read_text()).items():
-            fields = {field: base64.b64decode(value) for field, value in stored["fields"].items()}
-            for field in [field for field in fields if field.startswith("routes")]:
-                fields[field] = fields[field].replace(b"rochelobe", site.namespace.encode())
-            client.hset(f"{site.namespace}:{name}", mapping=fields)
-            if stored["expires"]:
-                client.expire(f"{site.namespace}:{name}", 86400)
+def restored(site):
+    restore(site, SAMPLES)
     site.configure(filters=[{"name": "all"}])
     site.create_topic(site.config.filter_topics["all"])
     return site
 
 
 def test_its_redis_state_opens_whole(restored):
-    entries = restored.entries()
-    assert entries.keys() == MEANING.keys()
-    for name, meant in MEANING.items():
-        entry, decision = entries[name], entries[name].decision
-        found = {"kind": entry.key.kind, "survey": entry.key.survey, "pending": sorted(entry.pending_tags)}
-        found |= {field: getattr(decision, field) for field in ("revision", "label", "period_days", "filters")}
-        if curve := entry.curve:
-            found |= {"epochs": len(entry.history.epochs), "limits": curve.is_limit.sum()}
-            for column in ("mjd", "flux_njy", "flux_err_njy"):
-                found[f"mean_{column}"] = pytest.approx(np.nanmean(getattr(curve, column)), rel=1e-11)
-        assert found == meant
+    assert {name: meaning_of(entry) for name, entry in restored.entries().items()} == MEANING
 
 
 def test_its_pending_tag_is_delivered_and_revisions_go_on(restored):
