@@ -16,6 +16,7 @@ PERIODIC_LOG_LIKELIHOOD, GIVEN_LOG_LIKELIHOOD = 30.0, 14.0
 FITTED_TO_FEW = 200.0  # more, over the number of epochs: nine parameters can follow a few of them anywhere
 PERIODIC_MAX_VARIANCE_LEFT = 0.6
 LONE_SIGMAS, LONE_DEPTH_RATIO, NARROW_WIDTH = 10.0, 5.0, 0.09
+FEW_ECLIPSES, FEW_ECLIPSES_BAR = 6, 0.75
 MIN_STRAY_DIPS, STRAY_SHARE, STRAYS_BAR = 3, 0.4, 0.9
 EVEN_SHARE, EVEN_SIZE, EVEN_ODDS = 0.25, 0.7, 10.0
 WAVE_MARGIN = 1.1  # a smooth wave that leaves no more than this times the eclipses' variance fits as well
@@ -95,9 +96,11 @@ def _why_period_is_doubtful(choice: Choice, eclipsing: float, bar: float) -> str
     shortest, longest = search.period_range_days or PERIOD_RANGE_DAYS
     if candidate["frequency"] * longest < 1:
         return f"the dips repeat in over {longest:g} days, the longest orbit that was searched: widen the range"
+    # Bad epochs at random can be lined up like a few eclipses.
+    has_few = 0 < candidate["eclipses_seen"] <= FEW_ECLIPSES
     # An eccentric orbit that is missing from the candidates leaves some of its eclipses outside each of their folds.
     is_partial = has_strays(candidate, candidate["in_primary"] + candidate["in_secondary"])
-    if eclipsing * choice.family_probability >= (STRAYS_BAR if is_partial else bar):
+    if eclipsing * choice.family_probability >= max(bar, FEW_ECLIPSES_BAR * has_few, STRAYS_BAR * is_partial):
         return None
     if _is_noise(search):
         return NO_PERIOD

@@ -142,6 +142,13 @@ def test_the_crests_and_troughs_of_a_wave_that_seldom_alerts_are_no_detached_bin
     assert "detached" not in {verdict.label for verdict in classify_light_curves(curves)}
 
 
+def test_a_few_bad_epochs_among_few_seldom_line_up_as_eclipses():
+    rng, curves = np.random.default_rng(0), [observed(np.ones_like, 1, epochs=40, seed=seed) for seed in range(600)]
+    for curve in curves:
+        curve.flux_njy[rng.choice(40, 5, replace=False)] *= rng.uniform(0.5, 0.9, 5)
+    assert sum(verdict.label in MORPHOLOGIES for verdict in classify_light_curves(curves)) < 0.04 * len(curves)
+
+
 @pytest.mark.parametrize("n_bad", [1, 2])
 def test_bad_epochs_at_a_given_period_are_no_eclipses(n_bad):
     rng, curves = np.random.default_rng(n_bad), []
