@@ -1,10 +1,12 @@
 """Nothing is lost under faults. `make faults` runs the long test; FAULT_SEED chooses another order."""
 
 import os
+import signal
 from random import Random
 
 import pytest
 
+from tests.faults import victim, workload
 from tests.faults.faults import KILLS, OTHERS
 from tests.faults.harness import Harness
 
@@ -34,8 +36,14 @@ def test_a_few_faults_lose_nothing(apache_kafka, tmp_path):
 
 
 def test_committing_before_writing_is_caught(apache_kafka, tmp_path):
-    with pytest.raises(AssertionError, match="epochs were lost"):
-        survive(["kill -9 before merge"], apache_kafka, tmp_path, 1, commits_early=True)
+    """With one alert only: such a worker seems to be done with any later batch while it is still at work."""
+    with Harness(apache_kafka, tmp_path, 1, 1, "redis", commits_early=True) as harness:
+        (worker := harness.worker()).arm(victim.signal_at, "merge", False, 0, signal.SIGKILL)
+        harness.send(workload.star_in_parts("lost", 1))
+        worker.process.join(120)
+        assert worker.process.exitcode == -signal.SIGKILL
+        with pytest.raises(AssertionError, match="epochs were lost"):
+            harness.compare_with_undisturbed_run()
 
 
 @pytest.mark.long
