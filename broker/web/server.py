@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 from waitress import wasyncore
@@ -45,8 +46,16 @@ def serving(config: Config, host: str, port: int, allowed_hosts: Sequence[str] =
             yield f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
         finally:
             server.task_dispatcher.shutdown()
-            server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))  # its loop ends with its last channel
+            # The loop ends with its last channel. It may not close them, since we may still be writing to its trigger.
+            left: dict[int, Any] = {}
+            server.trigger.pull_trigger(partial(_move, channels, left))
             thread.join()
+            wasyncore.close_all(left)
+
+
+def _move(channels: dict[int, Any], into: dict[int, Any]) -> None:
+    into.update(channels)
+    channels.clear()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,11 +2,14 @@ import html
 import re
 import socket
 import subprocess
+import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 from astropy.table import Table
+from waitress.trigger import trigger
 
 from rochelobe.broker.local_services import free_port
 from rochelobe.broker.web.server import serving
@@ -159,6 +162,15 @@ def test_a_hung_redis_is_asked_once_and_then_left_alone(install, monkeypatch):
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
             silent.accept()
+
+
+def test_the_page_stops_cleanly_if_its_loop_was_woken_just_before(install, monkeypatch):
+    wake = trigger._physical_pull
+    monkeypatch.setattr(trigger, "_physical_pull", lambda self: (wake(self), time.sleep(0.2), wake(self)))
+    with serving(install().config, "127.0.0.1", 0) as address:
+        port = urlsplit(address).port
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
 
 
 def test_tags_are_shown_without_redis_and_under_an_allowed_name(install):
