@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 import threading
 
@@ -64,3 +65,7 @@ def main() -> None:
         app()
     except RochelobeError as error:
         sys.exit("rochelobe: " + "\n".join(map(printable, str(error).splitlines())))
+    except SystemError:  # which a compiled library can make of a KeyboardInterrupt that is raised within it
+        if not serve.signals_received:
+            raise
+        sys.exit(128 + signal.SIGINT)

@@ -16,6 +16,8 @@ DEFAULT_PORT = 8642
 
 PortOption = Annotated[int, typer.Option(min=0, max=65535, help="The page's port; 0 takes any free one.")]
 
+signals_received: list[int] = []
+
 
 def serve(
     config_file: options.ConfigOption = options.DEFAULT_CONFIG,
@@ -40,7 +42,12 @@ def stop_on_signals() -> None:
     """Clean up as after Ctrl-C. A shell starts a background job with SIGINT ignored; only nohup's wish is kept."""
     is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     for stopping in (signal.SIGINT, signal.SIGTERM, *([] if is_under_nohup else [signal.SIGHUP])):
-        signal.signal(stopping, signal.default_int_handler)
+        signal.signal(stopping, _interrupt)
+
+
+def _interrupt(number: int, _: object) -> None:
+    signals_received.append(number)
+    raise KeyboardInterrupt
 
 
 def wait_for_ctrl_c(address: str, every_second: Callable[[], object] = lambda: None) -> None:

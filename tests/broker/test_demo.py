@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from collections import Counter
 from contextlib import contextmanager
 
@@ -77,3 +78,22 @@ def test_an_interrupted_demo_cleans_up(tmp_path, interruption):
         run.send_signal(interruption)
         run.wait(60)
     assert not server.is_running()
+
+
+@pytest.mark.parametrize(("stop", "exit_code"), [("signal.raise_signal(signal.SIGINT)", 130), ("pass", 1)])
+def test_an_interruption_that_a_library_garbles_is_no_crash(stop, exit_code):
+    script = f"""
+import contextlib, signal
+from rochelobe.broker import cli
+
+def app():
+    cli.serve.stop_on_signals()
+    with contextlib.suppress(KeyboardInterrupt):
+        {stop}
+    raise SystemError
+
+cli.app = app
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (exit_code, exit_code == 1)
